@@ -1,0 +1,165 @@
+//! A borrowed matrix.
+
+use std::ops::Range;
+
+use crate::error::{check_len, check_limit};
+use crate::{Error, Result, limits};
+
+/// Borrowed numbers of either precision.
+#[derive(Clone, Copy, Debug)]
+pub enum Values<'a> {
+    /// Single precision.
+    F32(&'a [f32]),
+    /// Double precision.
+    F64(&'a [f64]),
+}
+
+/// Evaluates one expression for whichever slice `values` holds.
+macro_rules! each_precision {
+    ($values:expr, $slice:ident => $body:expr) => {
+        match $values {
+            $crate::Values::F32($slice) => $body,
+            $crate::Values::F64($slice) => $body,
+        }
+    };
+}
+pub(crate) use each_precision;
+
+impl<'a> From<&'a [f32]> for Values<'a> {
+    fn from(values: &'a [f32]) -> Self {
+        Self::F32(values)
+    }
+}
+
+impl<'a> From<&'a [f64]> for Values<'a> {
+    fn from(values: &'a [f64]) -> Self {
+        Self::F64(values)
+    }
+}
+
+/// Where a CSR matrix's entries are. The kernels rely on every index being below the width.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pattern<'a> {
+    pub offsets: &'a [usize],
+    pub indices: &'a [u32],
+}
+
+/// A borrowed matrix, dense in row order or CSR. Copying it copies no data.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix<'a> {
+    pub(super) rows: usize,
+    pub(super) columns: usize,
+    pub(super) values: Values<'a>,
+    pub(super) pattern: Option<Pattern<'a>>,
+}
+
+impl<'a> Matrix<'a> {
+    /// Views `values` as `rows` rows of `columns` numbers, one row after another.
+    pub fn dense(values: impl Into<Values<'a>>, rows: usize, columns: usize) -> Result<Self> {
+        let matrix = Self::sized(values.into(), rows, columns, None)?;
+        check_len("values", rows.saturating_mul(columns), matrix.stored())?;
+        Ok(matrix)
+    }
+
+    /// Views CSR arrays: row i has the entries `offsets[i]..offsets[i + 1]`.
+    ///
+    /// A row's indices must increase. [`MatrixBuf::csr`](super::MatrixBuf::csr) takes any order.
+    pub fn csr(
+        values: impl Into<Values<'a>>,
+        indices: &'a [u32],
+        offsets: &'a [usize],
+        columns: usize,
+    ) -> Result<Self> {
+        let rows = offsets.len().saturating_sub(1);
+        let matrix = Self::sized(values.into(), rows, columns, Some(Pattern { offsets, indices }))?;
+        check_offsets(offsets, indices.len(), each_precision!(matrix.values, v => v.len()))?;
+        for (row, span) in offsets.windows(2).enumerate() {
+            let indices = &indices[span[0]..span[1]];
+            if !increasing(indices) {
+                return Err(Error::SparseRow { row, reason: "has unsorted or repeated indices" });
+            }
+            if indices.last().is_some_and(|&last| last as usize >= columns) {
+                return Err(Error::SparseRow { row, reason: "has an index past the last column" });
+            }
+        }
+        Ok(matrix)
+    }
+
+    fn sized(
+        values: Values<'a>,
+        rows: usize,
+        columns: usize,
+        pattern: Option<Pattern<'a>>,
+    ) -> Result<Self> {
+        check_limit("rows", rows, limits::ROWS)?;
+        check_limit("features", columns, limits::FEATURES)?;
+        Ok(Self { rows, columns, values, pattern })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// Whether it is stored as CSR.
+    pub fn is_sparse(&self) -> bool {
+        self.pattern.is_some()
+    }
+
+    /// The number of stored entries.
+    pub fn stored(&self) -> usize {
+        match self.pattern {
+            Some(pattern) => pattern.offsets[self.rows] - pattern.offsets[0],
+            None => each_precision!(self.values, values => values.len()),
+        }
+    }
+
+    /// Calls `visit` with the column and value of each stored entry of a row, from left to right.
+    #[inline]
+    pub fn for_each_in_row(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
+        let span = self.span(row);
+        each_precision!(self.values, values => match self.pattern {
+            Some(pattern) => {
+                let entries = pattern.indices[span.clone()].iter().zip(&values[span]);
+                entries.for_each(|(&column, &value)| visit(column as usize, wide(value)));
+            }
+            None => values[span].iter().enumerate().for_each(|(j, &value)| visit(j, wide(value))),
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn span(&self, row: usize) -> Range<usize> {
+        match self.pattern {
+            Some(pattern) => pattern.offsets[row]..pattern.offsets[row + 1],
+            None => row * self.columns..(row + 1) * self.columns,
+        }
+    }
+}
+
+#[inline(always)]
+fn wide(value: impl Into<f64>) -> f64 {
+    value.into()
+}
+
+/// Written without an early exit, so that it compiles to vector comparisons.
+pub(super) fn increasing(indices: &[u32]) -> bool {
+    let next = indices.get(1..).unwrap_or_default();
+    indices.iter().zip(next).fold(true, |sorted, (a, b)| sorted & (a < b))
+}
+
+pub(super) fn check_offsets(offsets: &[usize], indices: usize, values: usize) -> Result<()> {
+    check_len("column indices", values, indices)?;
+    let Some(&end) = offsets.last() else {
+        return Err(Error::Shape { what: "or more row offsets", expected: 1, found: 0 });
+    };
+    check_len("stored entries", end, values)?;
+    match offsets.windows(2).position(|span| span[0] > span[1]) {
+        Some(row) => Err(Error::SparseRow { row, reason: "ends before it starts" }),
+        None => Ok(()),
+    }
+}

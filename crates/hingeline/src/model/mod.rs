@@ -1,0 +1,120 @@
+//! A trained classifier: scores, predictions and probabilities.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{check_len, check_limit};
+use crate::{Error, Matrix, Result, limits};
+
+/// How scores become probabilities.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Link {
+    /// They do not.
+    None,
+    /// The softmax of the scores; with one score, its sigmoid.
+    Softmax,
+    /// The sigmoid of each score, scaled to sum to one: one-vs-rest logistic regression.
+    Sigmoids,
+}
+
+/// A linear classifier: scores f = Wᵀx + b.
+///
+/// It has one score for each class or, for two classes, one score that is positive for the second.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    weights: Vec<f64>,
+    bias: Vec<f64>,
+    link: Link,
+}
+
+impl Model {
+    /// The bias of a class that had no weight in training, so that it is never predicted.
+    pub const ABSENT_BIAS: f64 = -1e30;
+
+    /// Builds a model from one bias for each score, and weights laid out as [`Self::weights`].
+    pub fn new(weights: Vec<f64>, bias: Vec<f64>, link: Link) -> Result<Self> {
+        check_len("or more biases", 1, bias.len().min(1))?;
+        check_len("weights", weights.len().next_multiple_of(bias.len()), weights.len())?;
+        check_limit("classes", bias.len(), limits::CLASSES)?;
+        check_limit("weights", weights.len(), limits::WEIGHTS)?;
+        if !weights.iter().chain(&bias).all(|value| value.is_finite()) {
+            return Err(Error::NonFiniteModel);
+        }
+        Ok(Self { weights, bias, link })
+    }
+
+    /// W, feature by feature: the weight of feature j in score c is at `j * score_count() + c`.
+    pub fn weights(&self) -> &[f64] {
+        &self.weights
+    }
+
+    /// b, one for each score.
+    pub fn bias(&self) -> &[f64] {
+        &self.bias
+    }
+
+    /// How scores become probabilities.
+    pub fn link(&self) -> &Link {
+        &self.link
+    }
+
+    /// The number of features.
+    pub fn features(&self) -> usize {
+        self.weights.len() / self.bias.len()
+    }
+
+    /// The number of scores for each row.
+    pub fn score_count(&self) -> usize {
+        self.bias.len()
+    }
+
+    /// The number of classes.
+    pub fn classes(&self) -> usize {
+        self.bias.len().max(2)
+    }
+
+    /// The scores of each row, one row after another. `threads` of 0 means all.
+    pub fn scores(&self, x: Matrix<'_>, _threads: usize) -> Result<Vec<f64>> {
+        check_len("features", self.features(), x.columns())?;
+        let k = self.score_count();
+        let mut scores = self.bias.repeat(x.rows());
+        for (row, scores) in scores.chunks_mut(k).enumerate() {
+            x.for_each_in_row(row, |j, value| {
+                scores.iter_mut().zip(&self.weights[j * k..]).for_each(|(s, w)| *s += value * w);
+            });
+        }
+        Ok(scores)
+    }
+
+    /// The class of each row. `threads` of 0 means all.
+    pub fn predict(&self, x: Matrix<'_>, threads: usize) -> Result<Vec<u32>> {
+        Ok(self.scores(x, threads)?.chunks(self.score_count()).map(Self::class_of).collect())
+    }
+
+    /// The class that one row's scores predict; the first, in a tie.
+    pub fn class_of(scores: &[f64]) -> u32 {
+        match scores {
+            [score] => u32::from(*score > 0.0),
+            _ => (0..scores.len()).fold(0, |top, c| if scores[c] > scores[top] { c } else { top })
+                as u32,
+        }
+    }
+
+    /// Turns the result of [`Self::scores`] into one probability for each row and class.
+    pub fn probabilities(&self, scores: &[f64]) -> Result<Vec<f64>> {
+        let log_sigmoid = |score: f64| score.min(0.0) - (-score.abs()).exp().ln_1p();
+        let mut logits: Vec<f64> = match (&self.link, self.score_count()) {
+            (Link::None, _) => return Err(Error::NoProbabilities),
+            (_, 1) => scores.iter().flat_map(|&score| [0.0, score]).collect(),
+            (Link::Softmax, _) => scores.to_vec(),
+            (Link::Sigmoids, _) => scores.iter().copied().map(log_sigmoid).collect(),
+        };
+        for row in logits.chunks_mut(self.classes()) {
+            let top = row.iter().copied().fold(f64::MIN, f64::max);
+            row.iter_mut().for_each(|logit| *logit = (*logit - top).exp());
+            let sum: f64 = row.iter().sum();
+            row.iter_mut().for_each(|share| *share /= sum);
+        }
+        Ok(logits)
+    }
+}
