@@ -26,18 +26,24 @@
 
 mod control;
 mod data;
+mod descent;
 mod error;
 mod fit;
 mod matrix;
 mod model;
+mod selection;
 mod settings;
 mod threads;
 
 pub use control::{Control, Progress};
 pub use data::Data;
+pub use descent::{Descent, EarlyStopping, Length, Optimizer, Schedule};
 pub use error::{Error, Result, limits};
 pub use fit::{Certificate, Fit, Multipliers, Stop};
 pub use matrix::{Matrix, MatrixBuf, Values, ValuesBuf};
-pub use model::{Link, Model};
+pub use model::{Boundary, Geometry, Influence, Link, Model, Place, RowGeometry};
+pub use selection::{
+    ClassFigures, Evaluation, Grid, Metric, Path, PathPoint, Search, Split, Trial, Tuned,
+};
 pub use settings::{Bias, ClassWeight, Loss, Multiclass, Settings, SettingsBuilder, Strength};
 pub use threads::with_threads;

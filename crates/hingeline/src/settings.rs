@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::error::check_setting;
+use crate::{Descent, Optimizer, Result};
 
 /// The loss on one row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,6 +93,10 @@ pub struct SettingsBuilder {
     pub standardize: bool,
     /// Factors on the rows of each class.
     pub class_weight: ClassWeight,
+    /// How to minimise; exactly, by default.
+    pub optimizer: Optimizer,
+    /// The settings of the other optimizers.
+    pub descent: Descent,
     /// The relative gap to reach; 1e-4 by default.
     pub tol: f64,
     /// A cap on outer steps; none by default.
@@ -116,6 +120,8 @@ impl Default for SettingsBuilder {
             bias: Bias::Free,
             standardize: false,
             class_weight: ClassWeight::Uniform,
+            optimizer: Optimizer::Exact,
+            descent: Descent::default(),
             tol: 1e-4,
             max_steps: None,
             time_limit: None,
@@ -146,6 +152,8 @@ impl SettingsBuilder {
         bias: Bias,
         standardize: bool,
         class_weight: ClassWeight,
+        optimizer: Optimizer,
+        descent: Descent,
         tol: f64,
         max_steps: Option<usize>,
         time_limit: Option<Duration>,
@@ -184,6 +192,7 @@ impl SettingsBuilder {
         check_setting(self.threads <= 4096, "threads", "must be at most 4096")?;
         let fits = self.multiclass != Multiclass::CrammerSinger || self.loss == Loss::Hinge;
         check_setting(fits, "Crammer-Singer", "is a form of the hinge loss; choose that loss")?;
+        self.descent.check()?;
         Ok(Settings(self))
     }
 }

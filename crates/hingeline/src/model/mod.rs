@@ -1,5 +1,12 @@
 //! A trained classifier: scores, predictions and probabilities.
 
+mod columns;
+mod geometry;
+
+pub(crate) use columns::Columns;
+pub use columns::Influence;
+pub use geometry::{Boundary, Geometry, Place, RowGeometry};
+
 use serde::{Deserialize, Serialize};
 
 use crate::error::{check_len, check_limit};
@@ -15,6 +22,13 @@ pub enum Link {
     Softmax,
     /// The sigmoid of each score, scaled to sum to one: one-vs-rest logistic regression.
     Sigmoids,
+    /// As `Softmax`, of `scale` · score + offset: the result of [`crate::Settings::calibrate`].
+    Calibrated {
+        /// The factor on every score.
+        scale: f64,
+        /// One offset for each score.
+        offsets: Vec<f64>,
+    },
 }
 
 /// A linear classifier: scores f = Wᵀx + b.
@@ -39,6 +53,12 @@ impl Model {
         check_limit("weights", weights.len(), limits::WEIGHTS)?;
         if !weights.iter().chain(&bias).all(|value| value.is_finite()) {
             return Err(Error::NonFiniteModel);
+        }
+        if let Link::Calibrated { scale, offsets } = &link {
+            check_len("calibration offsets", bias.len(), offsets.len())?;
+            if !offsets.iter().chain([scale]).all(|value| value.is_finite()) {
+                return Err(Error::NonFiniteModel);
+            }
         }
         Ok(Self { weights, bias, link })
     }
@@ -73,6 +93,11 @@ impl Model {
         self.bias.len().max(2)
     }
 
+    /// Whether a class had no weight in training.
+    pub(crate) fn is_absent(&self, class: usize) -> bool {
+        self.score_count() > 1 && self.bias[class] <= Self::ABSENT_BIAS
+    }
+
     /// The scores of each row, one row after another. `threads` of 0 means all.
     pub fn scores(&self, x: Matrix<'_>, _threads: usize) -> Result<Vec<f64>> {
         check_len("features", self.features(), x.columns())?;
@@ -84,6 +109,12 @@ impl Model {
             });
         }
         Ok(scores)
+    }
+
+    /// The scores of the rows that `data` has in use.
+    pub fn scores_of(&self, data: &crate::Data<'_>, threads: usize) -> Result<Vec<f64>> {
+        let (all, k) = (self.scores(data.x, threads)?, self.score_count());
+        Ok(data.rows().flat_map(|row| all[row * k..][..k].iter().copied()).collect())
     }
 
     /// The class of each row. `threads` of 0 means all.
@@ -103,18 +134,33 @@ impl Model {
     /// Turns the result of [`Self::scores`] into one probability for each row and class.
     pub fn probabilities(&self, scores: &[f64]) -> Result<Vec<f64>> {
         let log_sigmoid = |score: f64| score.min(0.0) - (-score.abs()).exp().ln_1p();
-        let mut logits: Vec<f64> = match (&self.link, self.score_count()) {
-            (Link::None, _) => return Err(Error::NoProbabilities),
-            (_, 1) => scores.iter().flat_map(|&score| [0.0, score]).collect(),
-            (Link::Softmax, _) => scores.to_vec(),
-            (Link::Sigmoids, _) => scores.iter().copied().map(log_sigmoid).collect(),
+        let mut logits: Vec<f64> = match &self.link {
+            Link::None => return Err(Error::NoProbabilities),
+            Link::Sigmoids if self.score_count() > 1 => {
+                scores.iter().copied().map(log_sigmoid).collect()
+            }
+            Link::Softmax | Link::Sigmoids => scores.to_vec(),
+            Link::Calibrated { scale, offsets } => scores
+                .iter()
+                .zip(offsets.iter().cycle())
+                .map(|(f, offset)| scale * f + offset)
+                .collect(),
         };
+        if self.score_count() == 1 {
+            logits = logits.into_iter().flat_map(|logit| [0.0, logit]).collect();
+        }
         for row in logits.chunks_mut(self.classes()) {
-            let top = row.iter().copied().fold(f64::MIN, f64::max);
-            row.iter_mut().for_each(|logit| *logit = (*logit - top).exp());
-            let sum: f64 = row.iter().sum();
-            row.iter_mut().for_each(|share| *share /= sum);
+            softmax(row);
         }
         Ok(logits)
     }
+}
+
+/// Turns logits into probabilities, and returns ln Σ exp(logit).
+pub(crate) fn softmax(row: &mut [f64]) -> f64 {
+    let top = row.iter().copied().fold(f64::MIN, f64::max);
+    row.iter_mut().for_each(|logit| *logit = (*logit - top).exp());
+    let sum: f64 = row.iter().sum();
+    row.iter_mut().for_each(|share| *share /= sum);
+    top + sum.ln()
 }

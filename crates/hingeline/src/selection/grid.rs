@@ -1,0 +1,86 @@
+//! The values of C to try.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::check_setting;
+use crate::model::Columns;
+use crate::{Data, Loss, Result, Settings};
+
+/// The values of C on a path.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Grid {
+    /// This many, evenly spaced in the logarithm, from a nearly flat model to a nearly free one.
+    FromData(usize),
+    /// These, in any order.
+    Given(Vec<f64>),
+}
+
+impl Grid {
+    pub(super) fn values(
+        &self,
+        settings: &Settings,
+        data: &Data<'_>,
+        l1_ratios: &[f64],
+    ) -> Result<Vec<f64>> {
+        let count = match self {
+            Self::FromData(count) => *count,
+            Self::Given(values) => values.len(),
+        };
+        let reason = format_args!("must be from 1 to 10000, not {count}");
+        check_setting((1..=10_000).contains(&count), "the number of values of C", reason)?;
+        if let Self::Given(values) = self {
+            check_setting(
+                values.iter().all(|c| c.is_finite()),
+                "each C on a path",
+                "must be finite",
+            )?;
+            return Ok(values.clone());
+        }
+        let (low, high) = decades(settings, data, l1_ratios);
+        let share = |at: usize| if count == 1 { 0.5 } else { at as f64 / (count - 1) as f64 };
+        let mut values: Vec<f64> =
+            (0..count).map(|at| rounded(10f64.powf(low + share(at) * (high - low)))).collect();
+        values.dedup();
+        Ok(values)
+    }
+}
+
+/// Three significant digits, so that the printed C is the one that was used.
+fn rounded(c: f64) -> f64 {
+    format!("{c:.2e}").parse().unwrap_or(c)
+}
+
+/// The powers of ten between which the penalty goes from ruling the fit to hardly mattering.
+///
+/// Multiplying the features by t does what multiplying C by t² does under L2, and by t under L1.
+/// The scale is a median over columns, so that one column in large units does not set the range.
+fn decades(settings: &Settings, data: &Data<'_>, l1_ratios: &[f64]) -> (f64, f64) {
+    let columns = Columns::of(data);
+    let varying = columns.variance.iter().zip(&columns.density).filter(|(v, _)| **v > 0.0);
+    let (mut squares, densities): (Vec<f64>, Vec<f64>) = if settings.standardize {
+        varying.map(|_| (1.0, 1.0)).unzip()
+    } else {
+        varying.map(|(variance, density)| (variance / density, density)).unzip()
+    };
+    let entry_square = match squares.len() {
+        0 => 1.0,
+        count => *squares.select_nth_unstable_by(count / 2, f64::total_cmp).1,
+    };
+    let row_square = entry_square * densities.iter().sum::<f64>().max(1.0);
+
+    let rows = data.rows().len().max(1) as f64;
+    let mean_weight = data.rows().map(|row| data.weight(row)).sum::<f64>() / rows;
+    // The hinges reach zero loss at a finite C, where softmax only tends to it.
+    let reach = if settings.loss == Loss::Softmax { 1e3 } else { 1e2 };
+    let (mut low, mut high) = (f64::MAX, f64::MIN);
+    for &ratio in l1_ratios {
+        let mix = |l2: f64, l1: f64| {
+            ((1.0 - ratio) * l2 / row_square + ratio * l1 / entry_square.sqrt()) / mean_weight
+        };
+        low = low.min(mix((10.0 / rows).min(0.1), (10.0 / rows).min(0.1)));
+        high = high.max(mix(reach, 10.0));
+    }
+    let decade = |c: f64| c.log10().round().clamp(-30.0, 30.0);
+    (decade(low), decade(high))
+}

@@ -1,0 +1,12 @@
+//! Judging and choosing models: metrics, folds, paths over C and calibration.
+
+mod calibration;
+mod folds;
+mod grid;
+mod metrics;
+mod path;
+
+pub use folds::Split;
+pub use grid::Grid;
+pub use metrics::{ClassFigures, Evaluation, Metric};
+pub use path::{Path, PathPoint, Search, Trial, Tuned};
