@@ -1,0 +1,78 @@
+//! A model with everything needed to use it on new data.
+
+use hingeline::{Certificate, Fit, Settings};
+use serde::{Deserialize, Serialize};
+
+use crate::Classes;
+
+/// How the columns of a file become a model's features.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Inputs {
+    /// By position, as in an array.
+    #[default]
+    Positions,
+    /// By the indices of a LIBSVM file.
+    Indices {
+        /// The index of the first feature: 0 or 1.
+        base: u32,
+    },
+    /// Numeric columns with these names, as in a data frame.
+    Names(Vec<String>),
+}
+
+/// What a model file holds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SavedModel {
+    /// The classifier, its certificate, its history and its multipliers.
+    pub fit: Fit,
+    /// The settings that it was fitted with.
+    pub settings: Settings,
+    /// The label of each class.
+    pub classes: Classes,
+    /// How new data become features.
+    pub inputs: Inputs,
+    /// The path over C, if it was tuned.
+    pub tuning: Option<serde_json::Value>,
+    /// Whatever the interface that made it needs to restore its own parameters.
+    pub interface: serde_json::Value,
+    /// Whether it came from LIBLINEAR's model file, which records neither C nor a certificate.
+    pub imported: bool,
+}
+
+impl SavedModel {
+    /// A model that was not tuned and has no interface's parameters.
+    pub fn new(fit: Fit, settings: Settings, classes: Classes, inputs: Inputs) -> Self {
+        let interface = serde_json::Value::Null;
+        Self { fit, settings, classes, inputs, tuning: None, interface, imported: false }
+    }
+
+    /// The certificate, unless the model was imported.
+    pub fn certificate(&self) -> Option<&Certificate> {
+        (!self.imported).then_some(&self.fit.certificate)
+    }
+
+    /// A name for each feature; its index or position where the data gave no names.
+    pub fn feature_names(&self) -> Vec<String> {
+        let numbered = |base| (0..self.fit.model.features()).map(move |j| format!("{}", j + base));
+        match &self.inputs {
+            Inputs::Positions => numbered(0).collect(),
+            Inputs::Indices { base } => numbered(*base as usize).collect(),
+            Inputs::Names(names) => names.clone(),
+        }
+    }
+
+    /// Whether the labels, inputs and multipliers have the sizes that the weights call for.
+    pub(crate) fn is_consistent(&self) -> bool {
+        let model = &self.fit.model;
+        let inputs_fit = match &self.inputs {
+            Inputs::Positions => true,
+            Inputs::Indices { base } => *base <= 1,
+            Inputs::Names(names) => names.len() == model.features(),
+        };
+        let multipliers_fit = self.fit.multipliers.as_ref().is_none_or(|multipliers| {
+            multipliers.coefficients.len() == multipliers.rows.len() * model.score_count()
+        });
+        inputs_fit && multipliers_fit && self.classes.count() == model.classes()
+    }
+}
