@@ -1,0 +1,137 @@
+//! NumPy and SciPy arrays, borrowed as the library's matrices and labelled rows.
+
+use std::borrow::Cow;
+
+use hingeline::{Data, Matrix, MatrixBuf, Values, ValuesBuf};
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyArray2, PyArrayDyn, PyReadonlyArray1, PyReadonlyArrayDyn};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use crate::error::Result;
+
+/// An array of either precision, in row order.
+enum Floats<'py> {
+    Single(PyReadonlyArrayDyn<'py, f32>),
+    Double(PyReadonlyArrayDyn<'py, f64>),
+}
+
+impl<'py> Floats<'py> {
+    fn new(array: &Bound<'py, PyAny>) -> PyResult<Self> {
+        Ok(match array.cast::<PyArrayDyn<f32>>() {
+            Ok(single) => Self::Single(single.try_readonly()?),
+            Err(_) => Self::Double(array.extract()?),
+        })
+    }
+
+    fn values(&self) -> PyResult<Values<'_>> {
+        Ok(match self {
+            Self::Single(array) => row_order(array)?.into(),
+            Self::Double(array) => row_order(array)?.into(),
+        })
+    }
+
+    fn shape(&self) -> &[usize] {
+        match self {
+            Self::Single(array) => array.shape(),
+            Self::Double(array) => array.shape(),
+        }
+    }
+}
+
+/// The array's numbers. `as_slice` alone would also accept column order.
+pub fn row_order<'a, T: Element>(array: &'a PyReadonlyArrayDyn<'_, T>) -> PyResult<&'a [T]> {
+    if array.is_c_contiguous() {
+        Ok(array.as_slice()?)
+    } else {
+        Err(PyValueError::new_err("the array must be in row order"))
+    }
+}
+
+#[derive(FromPyObject)]
+enum Indices<'py> {
+    Narrow(PyReadonlyArray1<'py, i32>),
+    Wide(PyReadonlyArray1<'py, i64>),
+}
+
+impl Indices<'_> {
+    /// An index that does not fit becomes one past any width, which the library then refuses.
+    fn columns(&self) -> PyResult<Cow<'_, [u32]>> {
+        Ok(match self {
+            Self::Narrow(indices) => bytemuck::cast_slice(indices.as_slice()?).into(),
+            Self::Wide(indices) => {
+                indices.as_slice()?.iter().map(|&index| index.try_into().unwrap_or(!0)).collect()
+            }
+        })
+    }
+}
+
+/// A 2-D array, or the tuple `(values, indices, offsets, columns)` of a CSR matrix.
+pub struct Features<'py> {
+    values: Floats<'py>,
+    pattern: Option<(Indices<'py>, PyReadonlyArray1<'py, usize>, usize)>,
+}
+
+impl<'py> FromPyObject<'_, 'py> for Features<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if !object.is_instance_of::<PyTuple>() {
+            return Ok(Self { values: Floats::new(&object)?, pattern: None });
+        }
+        let (values, indices, offsets, columns) = object.extract()?;
+        Ok(Self { values: Floats::new(&values)?, pattern: Some((indices, offsets, columns)) })
+    }
+}
+
+impl Features<'_> {
+    /// Calls `job` with the matrix. Only untidy CSR is copied, so that the caller's stays as it is.
+    pub fn with<R>(&self, job: impl FnOnce(Matrix<'_>) -> Result<R>) -> Result<R> {
+        let values = self.values.values()?;
+        let Some((indices, offsets, columns)) = &self.pattern else {
+            let &[rows, columns] = self.values.shape() else {
+                return Err(PyValueError::new_err("features must have two dimensions").into());
+            };
+            return job(Matrix::dense(values, rows, columns)?);
+        };
+        let (indices, offsets) = (indices.columns()?, offsets.as_slice().map_err(PyErr::from)?);
+        if let Ok(tidy) = Matrix::csr(values, &indices, offsets, *columns) {
+            return job(tidy);
+        }
+        let values: ValuesBuf = match values {
+            Values::F32(values) => values.to_vec().into(),
+            Values::F64(values) => values.to_vec().into(),
+        };
+        job(MatrixBuf::csr(values, indices.into_owned(), offsets.to_vec(), *columns)?.view())
+    }
+}
+
+/// The tuple `(features, labels, classes, weights)`.
+#[derive(FromPyObject)]
+pub struct Rows<'py>(
+    Features<'py>,
+    PyReadonlyArray1<'py, u32>,
+    usize,
+    Option<PyReadonlyArray1<'py, f64>>,
+);
+
+impl Rows<'_> {
+    /// Calls `job` with the labelled rows.
+    pub fn with<R>(&self, job: impl FnOnce(&Data<'_>) -> Result<R>) -> Result<R> {
+        let Self(features, labels, classes, weights) = self;
+        features.with(|x| {
+            let data = Data::new(x, labels.as_slice()?, *classes)?;
+            match weights {
+                Some(weights) => job(&data.with_weights(weights.as_slice()?)?),
+                None => job(&data),
+            }
+        })
+    }
+}
+
+/// Hands `values` to NumPy as rows of `width`, without a copy.
+pub fn table(py: Python<'_>, values: Vec<f64>, width: usize) -> PyResult<Bound<'_, PyArray2<f64>>> {
+    let rows = values.len() / width.max(1);
+    PyArray1::from_vec(py, values).reshape([rows, width])
+}

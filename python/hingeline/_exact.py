@@ -1,0 +1,61 @@
+"""What the estimators that find the optimum share."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from hingeline import _core, _settings
+from hingeline._base import LinearClassifier
+from hingeline._progress import progress_bar
+from hingeline._types import Fit, Rows, Settings
+
+EXACT_CONSTRAINTS: dict[str, list[Any]] = {
+    **_settings.COMMON_CONSTRAINTS,
+    "dual": ["boolean", StrOptions({"auto"})],
+    "tol": [_settings.RATIO],
+    "intercept_scaling": [None, _settings.POSITIVE],
+    "max_iter": [None, Interval(Integral, 0, None, closed="left")],
+}
+
+#: The parameters of an estimator with one value of C.
+SINGLE_CONSTRAINTS: dict[str, list[Any]] = {
+    "C": [_settings.POSITIVE_OR_INFINITE],
+    "l1_ratio": [None, _settings.RATIO],
+    "warm_start": ["boolean"],
+}
+
+
+class ExactClassifier(LinearClassifier):
+    """Fits until the gap is within `tol`, and warns if it cannot."""
+
+    def _all_settings(self, classes: NDArray[Any]) -> Settings:
+        return {
+            **super()._all_settings(classes),
+            "bias": _settings.bias(self.fit_intercept, self.intercept_scaling),
+            "tol": float(self.tol),
+            "max_steps": None if self.max_iter is None else int(self.max_iter),
+        }
+
+    def _train(self, settings: Settings, rows: Rows, classes: NDArray[Any]) -> None:
+        with progress_bar(self.verbose, self.tol) as on_step:
+            fit = _core.fit(settings, rows, self._start(settings, classes), on_step)
+        self._adopt(self._finished(fit, settings, rows), settings, classes)
+        self._warn_if_uncertified()
+
+    def _finished(self, fit: Fit, settings: Settings, rows: Rows) -> Fit:
+        """The fit, with whatever this estimator adds to it."""
+        return fit
+
+    def _start(self, settings: Settings, classes: NDArray[Any]) -> Fit | None:
+        """The last fit, if a warm start was asked for and its weights have the right shape."""
+        usable = (
+            self.warm_start
+            and hasattr(self, "certificate_")
+            and np.array_equal(classes, self.classes_)
+            and self.coef_.shape[1] == self.n_features_in_
+            and self._fitted_settings["multiclass"] == settings["multiclass"]
+        )
+        return self._as_fit() if usable else None

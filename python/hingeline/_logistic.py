@@ -1,0 +1,85 @@
+"""Logistic regression and its multinomial form."""
+
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Hidden, StrOptions
+
+from hingeline import _settings
+from hingeline._docs import with_shared_docs
+from hingeline._exact import EXACT_CONSTRAINTS, SINGLE_CONSTRAINTS, ExactClassifier
+from hingeline._types import Settings
+
+LOGISTIC_CONSTRAINTS: dict[str, list[Any]] = {
+    **EXACT_CONSTRAINTS,
+    "penalty": [StrOptions({"l1", "l2", "elasticnet"}), None, Hidden(StrOptions({"deprecated"}))],
+    "solver": [StrOptions({"lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"})],
+    "multi_class": [StrOptions({"multinomial", "ovr"})],
+}
+
+
+@with_shared_docs
+class LogisticRegression(ExactClassifier):
+    """Logistic or softmax regression, trained to a certified optimum.
+
+    It minimises `C Σ cross-entropy + (1 − l1_ratio)/2 ‖W‖² + l1_ratio ‖W‖₁`, on unscaled data too.
+
+    Parameters
+    ----------
+    penalty : "l2", "l1", "elasticnet" or None
+        scikit-learn's older way to give `l1_ratio` and `C=np.inf`. When set, it wins over them.
+    C : float, default=1.0
+        The factor on the summed loss. `np.inf` means no penalty.
+    l1_ratio : float, default=0.0
+        The elastic net's mix, from 0 (L2) to 1 (L1).
+    multi_class : "multinomial" or "ovr", default="multinomial"
+    solver : str
+        Accepted for compatibility, like `dual`.
+    warm_start : bool, default=False
+        Start from the last fit.
+    {exact}
+    {common}
+
+    Attributes
+    ----------
+    {attributes}
+    """
+
+    _parameter_constraints: ClassVar = LOGISTIC_CONSTRAINTS | SINGLE_CONSTRAINTS
+    _link = "softmax"
+
+    def __init__(
+        self,
+        penalty: str | None = "deprecated",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        intercept_scaling: float | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        random_state: Any = None,
+        solver: str = "lbfgs",
+        max_iter: int | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        multi_class: str = "multinomial",
+        standardize: bool = False,
+        time_limit: float | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _own_settings(self) -> Settings:
+        if self.penalty is not None:
+            ratio = _settings.l1_ratio(self.penalty, self.l1_ratio)
+            return {"loss": "softmax", "strength": _settings.strength(self.C), "l1_ratio": ratio}
+        if self.C not in (1.0, np.inf):
+            warnings.warn(f"penalty=None overrides C={self.C}.", stacklevel=2)
+        return {"loss": "softmax", "strength": "infinite"}
+
+    def _adopt(self, *fit: Any) -> None:
+        super()._adopt(*fit)
+        self.n_iter_ = np.array([self.n_iter_], np.int32)

@@ -1,0 +1,111 @@
+"""Estimators to and from the model file that the command line also uses."""
+
+import math
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import hingeline
+from hingeline import _core
+from hingeline._types import Settings
+
+if TYPE_CHECKING:
+    from hingeline._base import LinearClassifier
+
+_LABEL_KINDS = {bool: "booleans", int: "integers", float: "floats", str: "text"}
+_ESTIMATORS = (
+    "LinearSVC",
+    "LinearSVCCV",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "SGDClassifier",
+)
+
+
+def save(estimator: "LinearClassifier", path: str | PathLike[str]) -> None:
+    _core.save(as_saved(estimator), path)
+
+
+def as_saved(estimator: "LinearClassifier") -> dict[str, Any]:
+    """Everything that the model file holds."""
+    names = getattr(estimator, "feature_names_in_", None)
+    parameters = {name: _plain(value) for name, value in estimator.get_params(deep=False).items()}
+    interface = {
+        "estimator": type(estimator).__name__,
+        "parameters": {name: value for name, value in parameters.items() if _is_json(value)},
+    }
+    return {
+        "fit": estimator._as_fit(),
+        "settings": estimator._fitted_settings,
+        "classes": _tagged(estimator.classes_),
+        "inputs": "positions" if names is None else {"names": names.tolist()},
+        "tuning": None,
+        "imported": False,
+        **(estimator._extras or {}),
+        "interface": {"python": interface},
+    }
+
+
+def load(path: str | PathLike[str]) -> "LinearClassifier":
+    """Read a model that was saved from Python, by the command line or by LIBLINEAR.
+
+    The result is a fitted estimator. One that was trained on a table predicts from data frames
+    with the table's columns. Unlike a pickle, the file holds no code and opens in later releases.
+    """
+    return from_saved(_core.load(path))
+
+
+def from_saved(saved: dict[str, Any]) -> "LinearClassifier":
+    """The inverse of `as_saved`."""
+    fit, settings = saved.pop("fit"), saved.pop("settings")
+    (labels,) = saved.pop("classes").values()
+    own = (saved.pop("interface", None) or {}).get("python", {})
+    kind = "LogisticRegression" if settings["loss"] == "softmax" else "LinearSVC"
+    if own.get("estimator") in _ESTIMATORS:
+        kind = own["estimator"]
+    estimator = getattr(hingeline, kind)()
+    parameters = _parameters(settings, fit["certificate"]["c"], labels)
+    parameters |= {"probability": fit["model"][2] != "none", **own.get("parameters", {})}
+    estimator.set_params(**{k: parameters[k] for k in estimator.get_params() if k in parameters})
+    estimator._adopt(fit, settings, np.array(labels), saved)
+    if isinstance(saved.get("inputs"), dict) and "names" in saved["inputs"]:
+        estimator.feature_names_in_ = np.array(saved["inputs"]["names"], dtype=object)
+    return estimator
+
+
+def _parameters(settings: Settings, c: float | None, labels: list[Any]) -> dict[str, Any]:
+    """The parameters that would repeat a fit with these settings."""
+    joint = "multinomial" if settings["loss"] == "softmax" else "weston_watkins"
+    bias, weights = settings["bias"], settings["class_weight"]
+    if isinstance(weights, dict):
+        weights = dict(zip(labels, weights["given"], strict=True))
+    return {
+        "loss": settings["loss"].replace("-", "_"),
+        "multi_class": settings["multiclass"].replace("joint", joint).replace("-", "_"),
+        "C": math.inf if c is None else c,
+        "fit_intercept": bias != "none",
+        "intercept_scaling": bias["penalised"] if isinstance(bias, dict) else None,
+        "class_weight": None if weights == "uniform" else weights,
+        "random_state": settings["seed"] % 2**32 or None,
+        **{name: settings[name] for name in ("l1_ratio", "margin", "standardize", "tol")},
+    }
+
+
+def _tagged(classes: NDArray[Any]) -> dict[str, list[Any]]:
+    labels = [_plain(label) for label in classes]
+    kinds = {_LABEL_KINDS.get(type(label), "") for label in labels}
+    if len(kinds) > 1 or "" in kinds or classes.dtype.kind in "mM":
+        raise TypeError("A model file holds labels that are numbers, booleans or text; use pickle.")
+    return {kinds.pop(): labels}
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _is_json(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_json, value))
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, int | str | None)

@@ -1,0 +1,68 @@
+"""LIBSVM text, read in parallel."""
+
+import os
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse as sp
+
+from hingeline import _core
+
+
+def load_svmlight_file(
+    f: Any,
+    *,
+    n_features: int | None = None,
+    dtype: Any = np.float64,
+    multilabel: bool = False,
+    zero_based: bool | Literal["auto"] = "auto",
+    query_id: bool = False,
+    offset: int = 0,
+    length: int = -1,
+) -> tuple[Any, ...]:
+    """Read a LIBSVM (svmlight) file, as scikit-learn's function of this name does.
+
+    Parameters
+    ----------
+    f : path, file descriptor or binary file object
+        Its text may be compressed with gzip, bzip2, xz or zstd.
+    n_features : int, optional
+        The width of the result, if it should be wider than the file needs.
+    dtype : NumPy type, default=np.float64
+    multilabel : bool, default=False
+        Must be False: each row has one label.
+    zero_based : bool or "auto", default="auto"
+        "auto" counts indices from 1 unless the file has an index 0.
+    query_id : bool, default=False
+        Also return each row's `qid`.
+    offset, length : int
+        Must keep their defaults: the whole file is read.
+
+    Returns
+    -------
+    X : CSR matrix of shape (n_samples, n_features)
+    y : array of shape (n_samples,)
+    query_id : array of shape (n_samples,), if asked for
+    """
+    if multilabel or offset != 0 or length > 0:
+        raise ValueError("multilabel, offset and length are not supported.")
+    if zero_based not in (True, False, "auto"):
+        raise ValueError(f"zero_based must be True, False or 'auto', not {zero_based!r}.")
+    if isinstance(f, int):
+        with open(f, "rb", closefd=False) as file:
+            source = file.read()
+    else:
+        source = f.read() if hasattr(f, "read") else os.fsdecode(f)
+        if hasattr(f, "read") and isinstance(source, str):
+            raise TypeError("The file must be opened in binary mode.")
+    base = None if zero_based == "auto" else int(not zero_based)
+    (values, indices, offsets, width), y, queries = _core.read_libsvm(source, base)
+    if n_features is not None and n_features < width:
+        raise ValueError(f"n_features is {n_features}, but the file has {width} features.")
+    if len(values) < 2**31:
+        # SciPy would otherwise widen the indices to match.
+        offsets = offsets.astype(np.int32)
+    arrays = values.astype(dtype, copy=False), indices.view(np.int32), offsets
+    X = sp.csr_matrix(arrays, shape=(len(y), n_features or max(width, 1)))
+    X.has_canonical_format = True
+    return (X, y, queries) if query_id else (X, y)

@@ -1,0 +1,54 @@
+"""The plain values that cross into the extension module and back."""
+
+from collections.abc import Callable
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.uint32]
+
+#: The fields of the Rust library's `Settings`, as serde spells them.
+Settings = dict[str, Any]
+#: An array in row order, or a CSR matrix's values, indices, offsets and width.
+Features = NDArray[Any] | tuple[NDArray[Any], NDArray[Any], NDArray[np.uintp], int]
+#: Features, each row's class, the number of classes, and each row's weight.
+Rows = tuple[Features, Codes, int, Floats | None]
+#: Weights with a row for each feature, a bias for each score, and the link to probabilities.
+Model = tuple[Floats, Floats, Any]
+
+
+class Step(TypedDict):
+    """Where a fit stood after one outer step. The gap is an estimate."""
+
+    step: int
+    seconds: float
+    objective: float
+    gap: float
+
+
+class Certificate(TypedDict):
+    """Proof of a fit's quality: `lower_bound` ≤ the optimum ≤ `objective`."""
+
+    objective: float
+    lower_bound: float | None
+    loss: float
+    penalty: float
+    c: float | None
+    stop: str
+    solver: str
+    steps: int
+    seconds: float
+
+
+class Fit(TypedDict):
+    """A model with its evidence. The multipliers are the support rows and their coefficients."""
+
+    model: Model
+    certificate: Certificate
+    history: list[Step]
+    multipliers: tuple[Codes, Floats] | None
+
+
+OnStep = Callable[[Step], None] | None
