@@ -18,11 +18,17 @@ if TYPE_CHECKING:
     from hingeline._saving import load as load
     from hingeline._svc import LinearSVC as LinearSVC
     from hingeline._svmlight import load_svmlight_file as load_svmlight_file
+    from hingeline._sgd import SGDClassifier as SGDClassifier
+    from hingeline._tuning import LinearSVCCV as LinearSVCCV
+    from hingeline._tuning import LogisticRegressionCV as LogisticRegressionCV
 
 # Each name is imported on first use, so that the command line never waits for scikit-learn.
 _HOMES = {
     "LinearSVC": "_svc",
+    "LinearSVCCV": "_tuning",
     "LogisticRegression": "_logistic",
+    "LogisticRegressionCV": "_tuning",
+    "SGDClassifier": "_sgd",
     "load": "_saving",
     "load_svmlight_file": "_svmlight",
 }

@@ -1,7 +1,7 @@
 """What every estimator shares: the course of a fit, the fitted attributes and prediction."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from typing import Any, ClassVar, Self
@@ -17,10 +17,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from hingeline import _core, _input, _saving, _settings
+from hingeline._inspection import InspectionMixin
 from hingeline._types import Features, Fit, Floats, Model, Rows, Settings
 
 
-class LinearClassifier(CallbackSupportMixin, ClassifierMixin, SparseCoefMixin, BaseEstimator):
+class LinearClassifier(
+    InspectionMixin, CallbackSupportMixin, ClassifierMixin, SparseCoefMixin, BaseEstimator
+):
     """Scores Wᵀx + b. Predictions always come from `coef_` and `intercept_`, which may be set."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]]
@@ -107,10 +110,9 @@ class LinearClassifier(CallbackSupportMixin, ClassifierMixin, SparseCoefMixin, B
         extras: dict[str, Any] | None = None,
     ) -> None:
         """Sets the fitted attributes. `extras` is the rest of what a model file holds."""
-        weights, bias, self._link = fit["model"]
+        self._set_model(fit["model"])
         self.classes_, self._fitted_settings, self._extras = classes, settings, extras
-        self.coef_, self.intercept_ = _folded(weights).T, _folded(bias)
-        self.n_features_in_ = len(weights)
+        self._fingerprint = fit["fingerprint"]
 
         self.certificate_, self.history_ = fit["certificate"], fit["history"]
         self.objective_ = self.certificate_["objective"]
@@ -123,6 +125,11 @@ class LinearClassifier(CallbackSupportMixin, ClassifierMixin, SparseCoefMixin, B
             support, coefficients = fit["multipliers"]
             self.support_, self.dual_coef_ = support.astype(np.intp), _folded(coefficients).T
 
+    def _set_model(self, model: Model) -> None:
+        weights, bias, link = model
+        self.coef_, self.intercept_ = _folded(weights).T, _folded(bias)
+        self._link, self.n_features_in_ = _with_offsets(link, _folded), len(weights)
+
     def _as_fit(self) -> Fit:
         """The inverse of `_adopt`."""
         weights, bias, link = self._model()
@@ -132,11 +139,23 @@ class LinearClassifier(CallbackSupportMixin, ClassifierMixin, SparseCoefMixin, B
         if hasattr(self, "support_"):
             multipliers = self.support_.astype(np.uint32), unfolded(self.dual_coef_.T)
         return {
-            "model": (unfolded(weights), unfolded(bias), link),
+            "model": (unfolded(weights), unfolded(bias), _with_offsets(link, unfolded)),
             "certificate": self.certificate_,
             "history": self.history_,
             "multipliers": multipliers,
+            "fingerprint": self._fingerprint,
         }
+
+    def _start(self, settings: Settings, classes: NDArray[Any]) -> Fit | None:
+        """The last fit, if a warm start was asked for and its weights have the right shape."""
+        usable = (
+            getattr(self, "warm_start", False)
+            and hasattr(self, "certificate_")
+            and np.array_equal(classes, self.classes_)
+            and self.coef_.shape[1] == self.n_features_in_
+            and self._fitted_settings["multiclass"] == settings["multiclass"]
+        )
+        return self._as_fit() if usable else None
 
     def _warn_if_uncertified(self) -> None:
         gap, converged, reason = _core.verdict(self.certificate_)
@@ -154,6 +173,11 @@ class LinearClassifier(CallbackSupportMixin, ClassifierMixin, SparseCoefMixin, B
 
     def _features(self, X: Any) -> Features:
         return _input.checked_features(self, X, reset=False)
+
+    def _labelled(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:
+        """Rows whose labels are numbered as the fitted classes."""
+        x, labels = self._features(X), _input.class_numbers(y, self.classes_)
+        return x, labels, len(self.classes_), _input.as_weights(sample_weight, labels)
 
     def decision_function(self, X: Any) -> Floats:
         """Each row's scores; for two classes one score, positive for `classes_[1]`."""
@@ -194,4 +218,13 @@ def _folded(columns: Floats) -> Floats:
 
 def _unfolded(column: Floats) -> Floats:
     """The inverse of `_folded`: at an optimum the two scores are opposite."""
-    return column * [-0.5, 0.5]
+    return np.ascontiguousarray(column * [-0.5, 0.5])
+
+
+def _with_offsets(link: Any, change: Callable[[Floats], Floats]) -> Any:
+    """A calibrated link has an offset for each score, which must fold as the scores do."""
+    if not isinstance(link, dict):
+        return link
+    calibration = link["calibrated"]
+    offsets = change(np.array(calibration["offsets"])).tolist()
+    return {"calibrated": {**calibration, "offsets": offsets}}

@@ -32,6 +32,24 @@ random_state : int, RandomState or None, default=None
     The seed. None is a fixed one.
 verbose : int, default=0
     Show a progress bar on standard error.""",
+    "search": """\
+Cs : int or array, default=10
+    The values of C, or how many to spread over a range taken from the data.
+l1_ratios : array or None, default=None
+    The elastic net's mixes, each tried with every C.
+cv : int, splitter or iterable of splits, default=5
+    A number gives stratified folds, shuffled by `random_state`. No fold is copied.
+scoring : str or callable, default="accuracy"
+    Any scorer. Accuracy, balanced accuracy, "neg_log_loss" and "roc_auc" are the fast ones.
+store_paths : bool or "auto", default="auto"
+    Whether to keep `coefs_paths_`; "auto" keeps it up to 64 MB.""",
+    "searched": """\
+C_, l1_ratio_ : float
+    The best point. A tie goes to the smaller C.
+Cs_, l1_ratios_ : array
+scores_ : array of shape (n_folds, n_l1_ratios, n_cs)
+coefs_paths_ : array of shape (n_folds, n_l1_ratios, n_cs, len(coef_), n_features + 1)
+    Each fit's weights, followed by its bias if it has one.""",
     "attributes": """\
 coef_ : array of shape (1, n_features) for two classes, otherwise (n_classes, n_features)
 intercept_ : array of shape (1,) or (n_classes,)
@@ -53,7 +71,7 @@ feature_names_in_ : array of str, if X had column names""",
 
 
 def with_shared_docs(cls: Class) -> Class:
-    """Fills `{exact}`, `{common}` and `{attributes}` in a class's docstring."""
+    """Fills lines such as `{common}` in a class's docstring."""
     lines = []
     for line in (cls.__doc__ or "").splitlines():
         margin, _, name = line.partition("{")

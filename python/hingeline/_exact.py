@@ -3,7 +3,6 @@
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils._param_validation import Interval, StrOptions
 
@@ -48,14 +47,3 @@ class ExactClassifier(LinearClassifier):
     def _finished(self, fit: Fit, settings: Settings, rows: Rows) -> Fit:
         """The fit, with whatever this estimator adds to it."""
         return fit
-
-    def _start(self, settings: Settings, classes: NDArray[Any]) -> Fit | None:
-        """The last fit, if a warm start was asked for and its weights have the right shape."""
-        usable = (
-            self.warm_start
-            and hasattr(self, "certificate_")
-            and np.array_equal(classes, self.classes_)
-            and self.coef_.shape[1] == self.n_features_in_
-            and self._fitted_settings["multiclass"] == settings["multiclass"]
-        )
-        return self._as_fit() if usable else None

@@ -59,6 +59,11 @@ def shape(x: Features) -> tuple[int, int]:
     return (len(x[2]) - 1, x[3]) if isinstance(x, tuple) else x.shape
 
 
+def as_matrix(x: Features) -> Any:
+    """The inverse of `as_features`."""
+    return sp.csr_array(x[:3], shape=shape(x)) if isinstance(x, tuple) else x
+
+
 def checked_features(estimator: Any, X: Any, *, reset: bool) -> Features:
     """As `as_features`, and records the width and column names, or compares them with the fit's."""
     if _is_ready(X) and "feature_names_in_" not in estimator.__dict__:
@@ -67,7 +72,7 @@ def checked_features(estimator: Any, X: Any, *, reset: bool) -> Features:
         if X.shape[1] == getattr(estimator, "n_features_in_", X.shape[1]):
             return X
     x = as_features(X, estimator)
-    validate_data(estimator, X if hasattr(X, "shape") else x, reset=reset, skip_check_array=True)
+    validate_data(estimator, X if hasattr(X, "shape") else as_matrix(x), reset=reset, skip_check_array=True)
     return x
 
 
@@ -83,9 +88,9 @@ def as_labels(y: Any) -> NDArray[Any]:
     return y
 
 
-def class_numbers(y: NDArray[Any], classes: NDArray[Any]) -> Codes:
+def class_numbers(y: Any, classes: NDArray[Any]) -> Codes:
     """Each label's place among `classes`, which must hold it."""
-    order = np.argsort(classes)
+    y, order = column_or_1d(y, warn=True), np.argsort(classes)
     places = order.take(np.searchsorted(classes, y, sorter=order), mode="clip")
     unknown = classes[places] != y
     if unknown.any():

@@ -2,12 +2,14 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import check_is_fitted
 
-from hingeline import _settings
+from hingeline import _core, _settings
 from hingeline._docs import with_shared_docs
 from hingeline._exact import EXACT_CONSTRAINTS, SINGLE_CONSTRAINTS, ExactClassifier
-from hingeline._types import Settings
+from hingeline._types import Fit, Floats, Rows, Settings
 
 SVC_CONSTRAINTS: dict[str, list[Any]] = {
     **EXACT_CONSTRAINTS,
@@ -25,6 +27,16 @@ class HingeClassifier(ExactClassifier):
     def _own_settings(self) -> Settings:
         loss = "hinge" if self.multi_class == "crammer_singer" else self.loss.replace("_", "-")
         return {"loss": loss, "margin": float(self.margin)}
+
+    def _finished(self, fit: Fit, settings: Settings, rows: Rows) -> Fit:
+        return {**fit, "model": _core.calibrate(settings, rows, fit)} if self.probability else fit
+
+    @property
+    def margin_(self) -> float | Floats:
+        """The margin's width, 2Δ/‖w‖, at each boundary."""
+        check_is_fitted(self)
+        widths = _core.margins(self._fitted_settings, self._model())
+        return widths[0] if len(self.classes_) == 2 else np.array(widths)
 
     def _has_probabilities(self) -> bool:
         if not self.probability:

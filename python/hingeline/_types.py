@@ -43,12 +43,27 @@ class Certificate(TypedDict):
 
 
 class Fit(TypedDict):
-    """A model with its evidence. The multipliers are the support rows and their coefficients."""
+    """A model with its evidence.
+
+    The multipliers are the support rows and their coefficients. The fingerprint tells whether
+    later data are the rows that they number.
+    """
 
     model: Model
     certificate: Certificate
     history: list[Step]
     multipliers: tuple[Codes, Floats] | None
+    fingerprint: int | None
+
+
+class Search(TypedDict):
+    """What cross-validation tries. The folds' models are kept if their weights are this few."""
+
+    grid: dict[str, Any]
+    l1_ratios: list[float]
+    metric: str
+    splits: list[tuple[Codes, Codes]]
+    kept_weights: float
 
 
 OnStep = Callable[[Step], None] | None

@@ -1,6 +1,7 @@
 //! Rust errors as the usual Python exceptions.
 
 use hingeline::Error;
+use hingeline_io::Cause;
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -28,6 +29,18 @@ impl From<Error> for Exception {
     }
 }
 
+impl From<hingeline_io::Error> for Exception {
+    fn from(error: hingeline_io::Error) -> Self {
+        let message = error.to_string();
+        match error.cause {
+            // The kind picks the subclass of `OSError`; the message names the file.
+            Cause::Io(cause) => std::io::Error::new(cause.kind(), message).into(),
+            Cause::Library(cause @ Error::Memory { .. }) => cause.into(),
+            _ => Self(PyValueError::new_err(message)),
+        }
+    }
+}
+
 macro_rules! already_python {
     ($($error:ty),*) => {$(
         impl From<$error> for Exception {
@@ -38,4 +51,4 @@ macro_rules! already_python {
     )*};
 }
 
-already_python!(PyErr, std::io::Error, numpy::AsSliceError, pythonize::PythonizeError);
+already_python!(PyErr, std::io::Error, numpy::AsSliceError);

@@ -1,6 +1,6 @@
 //! Exact fits, and what they return.
 
-use hingeline::{Certificate, Control, Fit, Multipliers, Settings};
+use hingeline::{Certificate, Control, Fit, Multipliers, Progress, Settings};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -17,7 +17,9 @@ use crate::watch::{is_brief, watched};
 pub struct FitParts<'py> {
     model: ModelParts<'py>,
     certificate: Plain<Certificate>,
+    history: Plain<Vec<Progress>>,
     multipliers: Option<(PyReadonlyArray1<'py, u32>, PyReadonlyArrayDyn<'py, f64>)>,
+    pub fingerprint: Option<u64>,
 }
 
 impl FitParts<'_> {
@@ -30,10 +32,10 @@ impl FitParts<'_> {
             None => None,
         };
         let (model, certificate) = (self.model.model()?, self.certificate.0);
-        Ok(Fit { model, certificate, history: Vec::new(), multipliers })
+        Ok(Fit { model, certificate, history: self.history.0, multipliers })
     }
 
-    pub fn of(py: Python<'_>, fit: Fit) -> Result<Bound<'_, PyDict>> {
+    pub fn of(py: Python<'_>, fit: Fit, fingerprint: Option<u64>) -> Result<Bound<'_, PyDict>> {
         let Fit { model, certificate, history, multipliers } = fit;
         let multipliers = match multipliers {
             Some(Multipliers { rows, coefficients }) => {
@@ -46,6 +48,7 @@ impl FitParts<'_> {
         parts.set_item("certificate", Plain(certificate))?;
         parts.set_item("history", Plain(history))?;
         parts.set_item("multipliers", multipliers)?;
+        parts.set_item("fingerprint", fingerprint)?;
         Ok(parts)
     }
 }
@@ -66,15 +69,16 @@ pub fn fit<'py>(
     on_step: Option<Py<PyAny>>,
 ) -> Result<Bound<'py, PyDict>> {
     let warm_start = warm_start.map(FitParts::fit).transpose()?;
-    let fit = rows.with(|data| {
+    rows.with(|data| {
         let job = |control: Control<'_>| {
             settings.0.fit_with(data, Control { warm_start: warm_start.as_ref(), ..control })
         };
-        if on_step.is_none() && is_brief(data) {
-            Ok(py.detach(|| job(Control::default()))?)
+        let fit = if on_step.is_none() && is_brief(&settings.0, data) {
+            py.detach(|| job(Control::default()))?
         } else {
-            Ok(watched(py, on_step.as_ref(), job)??)
-        }
-    })?;
-    FitParts::of(py, fit)
+            watched(py, on_step.as_ref(), job)??
+        };
+        let fingerprint = fit.multipliers.is_some().then(|| data.fingerprint());
+        FitParts::of(py, fit, fingerprint)
+    })
 }

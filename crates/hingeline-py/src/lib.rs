@@ -2,9 +2,12 @@
 
 mod arrays;
 mod error;
+mod files;
 mod fit;
+mod inspect;
 mod model;
 mod plain;
+mod selection;
 mod watch;
 
 #[pyo3::pymodule]
@@ -12,7 +15,13 @@ mod _core {
     #[pymodule_export]
     use crate::fit::{fit, verdict};
     #[pymodule_export]
+    use crate::inspect::{geometry, influences, margins};
+    #[pymodule_export]
     use crate::model::{predict, probabilities, scores};
+    #[pymodule_export]
+    use crate::selection::{calibrate, folds, path};
+    #[pymodule_export]
+    use crate::files::{feature_names, load, save};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use hingeline::{Control, Data, Progress};
+use hingeline::{Control, Data, Optimizer, Progress, Settings};
 use pyo3::prelude::*;
 
 use crate::error::Result;
@@ -17,9 +17,10 @@ const POLL: Duration = Duration::from_millis(50);
 const BRIEF_WORK: usize = 5_000;
 
 /// Whether one fit on `data` is too short to be worth a thread of its own.
-pub fn is_brief(data: &Data<'_>) -> bool {
+pub fn is_brief(settings: &Settings, data: &Data<'_>) -> bool {
     let x = data.matrix();
-    (x.stored() + x.rows() + x.columns()) * data.classes() < BRIEF_WORK
+    let work = (x.stored() + x.rows() + x.columns()) * data.classes();
+    settings.optimizer == Optimizer::Exact && work < BRIEF_WORK
 }
 
 /// Runs `job` on its own thread, since Python handles signals only on its main one.

@@ -212,15 +212,20 @@ impl Model {
 }
 
 impl Data<'_> {
-    /// A hash of the whole matrix and its labels, the same for dense and sparse, f32 and f64.
+    /// A hash of the labels and of up to 1,024 evenly spaced rows, so that it costs a fit no pass.
+    /// It is the same for dense and sparse, f32 and f64.
     ///
     /// Saved beside a fit's multipliers, it tells whether later data are the rows that they number.
     /// It guards against mistakes, not against forgery.
     pub fn fingerprint(&self) -> u64 {
         const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
         let mix = |bits: u64| (bits ^ (bits >> 32)).wrapping_mul(ODD);
+        let stride = self.labels.len().div_ceil(1024);
         self.labels.iter().enumerate().fold(0, |hash, (row, &label)| {
             let mut sum = u64::from(label) + 1;
+            if row % stride != 0 {
+                return mix(hash ^ mix(sum));
+            }
             // A zero adds nothing, stored or not; adding 0.0 clears the sign of −0.0.
             self.x.for_each_in_row(row, |j, value| {
                 sum = sum.wrapping_add(mix((value + 0.0).to_bits()).wrapping_mul(2 * j as u64 + 1));

@@ -1,0 +1,64 @@
+//! The model file.
+
+use std::path::PathBuf;
+
+use hingeline::Settings;
+use hingeline_io::{Classes, Inputs, SavedModel};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::error::Result;
+use crate::fit::FitParts;
+use crate::plain::Plain;
+
+/// The dict that `_saving.as_saved` makes.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct SavedParts<'py> {
+    fit: FitParts<'py>,
+    settings: Plain<Settings>,
+    classes: Plain<Classes>,
+    inputs: Plain<Inputs>,
+    tuning: Plain<Option<serde_json::Value>>,
+    interface: Plain<serde_json::Value>,
+    imported: bool,
+}
+
+impl SavedParts<'_> {
+    pub fn saved(self) -> Result<SavedModel> {
+        Ok(SavedModel {
+            fit: self.fit.fit()?,
+            settings: self.settings.0,
+            classes: self.classes.0,
+            inputs: self.inputs.0,
+            tuning: self.tuning.0,
+            interface: self.interface.0,
+            imported: self.imported,
+        })
+    }
+}
+
+#[pyfunction]
+pub fn save(py: Python<'_>, saved: SavedParts<'_>, path: PathBuf) -> Result<()> {
+    let saved = saved.saved()?;
+    Ok(py.detach(|| saved.save(&path))?)
+}
+
+#[pyfunction]
+pub fn feature_names(saved: SavedParts<'_>) -> Result<Vec<String>> {
+    Ok(saved.saved()?.feature_names())
+}
+
+#[pyfunction]
+pub fn load(py: Python<'_>, path: PathBuf) -> Result<Bound<'_, PyDict>> {
+    let saved = py.detach(|| SavedModel::load(&path))?;
+    let parts = PyDict::new(py);
+    parts.set_item("fit", FitParts::of(py, saved.fit, None)?)?;
+    parts.set_item("settings", Plain(saved.settings))?;
+    parts.set_item("classes", Plain(saved.classes))?;
+    parts.set_item("inputs", Plain(saved.inputs))?;
+    parts.set_item("tuning", Plain(saved.tuning))?;
+    parts.set_item("interface", Plain(saved.interface))?;
+    parts.set_item("imported", saved.imported)?;
+    Ok(parts)
+}
