@@ -16,9 +16,9 @@ from hingeline._core import VERSION as __version__
 if TYPE_CHECKING:
     from hingeline._logistic import LogisticRegression as LogisticRegression
     from hingeline._saving import load as load
+    from hingeline._sgd import SGDClassifier as SGDClassifier
     from hingeline._svc import LinearSVC as LinearSVC
     from hingeline._svmlight import load_svmlight_file as load_svmlight_file
-    from hingeline._sgd import SGDClassifier as SGDClassifier
     from hingeline._tuning import LinearSVCCV as LinearSVCCV
     from hingeline._tuning import LogisticRegressionCV as LogisticRegressionCV
 

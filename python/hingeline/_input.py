@@ -72,7 +72,9 @@ def checked_features(estimator: Any, X: Any, *, reset: bool) -> Features:
         if X.shape[1] == getattr(estimator, "n_features_in_", X.shape[1]):
             return X
     x = as_features(X, estimator)
-    validate_data(estimator, X if hasattr(X, "shape") else as_matrix(x), reset=reset, skip_check_array=True)
+    validate_data(
+        estimator, X if hasattr(X, "shape") else as_matrix(x), reset=reset, skip_check_array=True
+    )
     return x
 
 

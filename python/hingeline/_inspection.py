@@ -85,7 +85,9 @@ class InspectionMixin:
         if len(self.classes_) == 2:
             numbers.append(1 - numbers[0])
         boundary = dict(zip(("positive", "negative"), [*numbers, None], strict=False))
-        parts = _core.geometry(self._fitted_settings, self._as_fit(), boundary, self._labelled(X, y))
+        parts = _core.geometry(
+            self._fitted_settings, self._as_fit(), boundary, self._labelled(X, y)
+        )
         return Geometry(**parts | {"place": np.array(parts["place"])})
 
     def influences(self: Any, X: Any = None, count: int = 20) -> list[Influence]:

@@ -13,6 +13,8 @@ mod watch;
 #[pyo3::pymodule]
 mod _core {
     #[pymodule_export]
+    use crate::files::{feature_names, load, save};
+    #[pymodule_export]
     use crate::fit::{fit, verdict};
     #[pymodule_export]
     use crate::inspect::{geometry, influences, margins};
@@ -20,8 +22,6 @@ mod _core {
     use crate::model::{predict, probabilities, scores};
     #[pymodule_export]
     use crate::selection::{calibrate, folds, path};
-    #[pymodule_export]
-    use crate::files::{feature_names, load, save};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

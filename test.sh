@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Runs the Rust and Python tests. With arguments, runs only pytest, and passes them to it.
+# Needs Rust and Python 3.11 or later; the Spark tests also need Java 17 or later.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+venv=${VENV:-.venv}
+[ -d "$venv" ] || python3 -m venv "$venv"
+# shellcheck source=/dev/null
+source "$venv/bin/activate"
+install() { python -m pip install --quiet --no-compile --disable-pip-version-check "$@"; }
+{ install "pip>=25.1" && install --group test; } &
+installing=$!
+
+# One build serves both suites. maturin would compile the library again with other features.
+export PYO3_BUILD_EXTENSION_MODULE=1
+cargo build --locked --workspace --lib --bins --tests
+[ "$(uname)" = Darwin ] && suffix=dylib || suffix=so
+rm -f python/hingeline/_core.abi3.so
+cp "${CARGO_TARGET_DIR:-target}/debug/lib_core.$suffix" python/hingeline/_core.abi3.so
+wait "$installing"
+
+[ $# -gt 0 ] || cargo test --locked --workspace
+PYTHONPATH=$PWD/python python -m pytest --numprocesses auto --dist loadfile "$@"

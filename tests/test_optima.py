@@ -1,0 +1,186 @@
+"""Every loss, scheme, penalty and bias against Clarabel: lower bound ≤ optimum ≤ objective."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+
+from hingeline import LinearSVC, LogisticRegression
+from oracle import Problem
+
+FORMS = [
+    *(
+        Problem(loss, scheme, classes)
+        for loss in ("hinge", "squared_hinge", "softmax")
+        for scheme, classes in (("joint", 2), ("joint", 4), ("ovr", 3))
+    ),
+    Problem("hinge", "crammer_singer", 2),
+    Problem("hinge", "crammer_singer", 4),
+]
+HINGES = [form for form in FORMS if form.loss != "softmax"]
+
+
+def forms(problems=FORMS):
+    names = [f"{form.loss}-{form.scheme}{form.classes}" for form in problems]
+    return pytest.mark.parametrize("form", problems, ids=names)
+
+
+penalties = pytest.mark.parametrize("l1_ratio", [0.0, 0.4, 1.0], ids=["l2", "mix", "l1"])
+storages = pytest.mark.parametrize("storage", ["dense", "sparse"])
+shapes = pytest.mark.parametrize("shape", ["tall", "wide"])
+
+
+def assert_certified(problem, storage, reference=None):
+    """`reference` is the objective of some other model, by default Clarabel's."""
+    model = problem.fit(storage)
+    objective, bound = model.objective_, model.certificate_["lower_bound"]
+    assert model.converged_
+    assert objective == pytest.approx(problem.objective(*problem.coefficients(model)), rel=1e-9)
+    assert objective - bound <= problem.tol * objective
+    assert bound <= (reference or problem.reference()) * (1 + 1e-9)
+    if reference is None:
+        assert objective >= problem.reference() * (1 - 1e-5), "Clarabel was far from the optimum"
+    return model
+
+
+@storages
+@shapes
+@pytest.mark.parametrize("bias", ["free", "none", 2.0])
+@penalties
+@forms()
+def test_every_cell(form, l1_ratio, bias, shape, storage):
+    model = assert_certified(replace(form, l1_ratio=l1_ratio, bias=bias, shape=shape), storage)
+    assert bias != "none" or not model.intercept_.any()
+
+
+@storages
+@shapes
+@pytest.mark.parametrize("flavour", ["scales", "degenerate"])
+@penalties
+@forms()
+def test_mixed_scales_and_repeated_or_constant_columns(form, l1_ratio, flavour, shape, storage):
+    assert_certified(replace(form, l1_ratio=l1_ratio, flavour=flavour, shape=shape), storage)
+
+
+@storages
+@pytest.mark.parametrize("class_weights", ["given", "balanced"])
+@penalties
+@forms()
+def test_row_and_class_weights(form, l1_ratio, class_weights, storage):
+    weighted = replace(form, l1_ratio=l1_ratio, row_weights=True, class_weights=class_weights)
+    assert_certified(weighted, storage)
+
+
+@storages
+@pytest.mark.parametrize("C", [1e-4, 1e4])
+@penalties
+@forms()
+def test_extreme_strengths(form, l1_ratio, C, storage):
+    assert_certified(replace(form, l1_ratio=l1_ratio, C=C), storage)
+
+
+@storages
+@penalties
+@forms(HINGES)
+def test_margin(form, l1_ratio, storage):
+    assert_certified(replace(form, l1_ratio=l1_ratio, margin=7.0), storage)
+
+
+@storages
+@penalties
+@forms()
+def test_standardize(form, l1_ratio, storage):
+    options = {"flavour": "scales", "standardize": True, "row_weights": True}
+    assert_certified(replace(form, l1_ratio=l1_ratio, **options), storage)
+
+
+@pytest.mark.parametrize("storage", ["dense", "dense32", "sparse", "sparse32"])
+@pytest.mark.parametrize("shape", ["long", "text"])
+@penalties
+@forms()
+def test_problems_too_large_to_count_as_tiny(form, l1_ratio, shape, storage):
+    assert_certified(replace(form, l1_ratio=l1_ratio, shape=shape, C=3.0), storage)
+
+
+@pytest.mark.parametrize(("shape", "storage"), [("big", "dense32"), ("big-text", "sparse32")])
+@penalties
+@forms()
+def test_large_problems_never_bound_above_a_tighter_fit(form, l1_ratio, shape, storage):
+    problem = replace(form, l1_ratio=l1_ratio, shape=shape, C=0.5, row_weights=True)
+    tight = replace(problem, tol=1e-6).fit("sparse")
+    assert_certified(problem, storage, problem.objective(*problem.coefficients(tight)))
+
+
+@storages
+@pytest.mark.parametrize("bias", ["free", "none", 2.0])
+@penalties
+@forms(HINGES)
+def test_hard_margin(form, l1_ratio, bias, storage):
+    problem = replace(form, l1_ratio=l1_ratio, bias=bias, shape="wide", C=np.inf)
+    model = assert_certified(problem, storage)
+    assert problem.violations(*problem.coefficients(model)).max() <= 1e-9
+
+
+@storages
+@pytest.mark.parametrize("shape", ["tall", "long"])
+@penalties
+@forms([form for form in HINGES if form.scheme != "ovr"])
+def test_hard_margin_on_tall_data(form, l1_ratio, shape, storage):
+    problem = replace(form, l1_ratio=l1_ratio, shape=shape, flavour="separable", C=np.inf)
+    model = assert_certified(problem, storage)
+    assert problem.violations(*problem.coefficients(model)).max() <= 1e-9
+
+
+@storages
+@forms(HINGES)
+def test_hard_margin_refuses_overlapping_classes(form, storage):
+    with pytest.raises(ValueError, match="not separable"):
+        replace(form, shape="long", C=np.inf).fit(storage)
+
+
+@storages
+@pytest.mark.parametrize("flavour", ["noisy", "scales", "degenerate"])
+@forms([form for form in FORMS if form.loss == "softmax"])
+def test_no_penalty(form, flavour, storage):
+    problem = replace(form, shape="long", flavour=flavour, C=np.inf)
+    model = problem.fit(storage)
+    assert model.converged_ and model.duality_gap_ is None
+    assert model.objective_ == pytest.approx(problem.objective(*problem.coefficients(model)))
+    assert model.objective_ == pytest.approx(problem.reference(), rel=1e-4)
+
+
+def test_no_penalty_says_when_no_optimum_is_finite():
+    X, y = Problem("softmax", "joint", 3, shape="wide").data
+    with pytest.warns(ConvergenceWarning, match="separable"):
+        model = LogisticRegression(C=np.inf).fit(X, y)
+    assert model.score(X, y) == 1
+
+
+@storages
+@forms()
+def test_l1_gives_exact_zeros(form, storage):
+    coef = replace(form, l1_ratio=1.0, shape="wide", C=0.5).fit(storage).coef_
+    assert 0 < np.count_nonzero(coef) < coef.size / 2
+    assert np.abs(coef[coef != 0]).min() > 1e-7
+
+
+@storages
+@pytest.mark.parametrize("shape", ["tall", "wide", "long", "text"])
+@forms(HINGES)
+def test_weights_are_the_sum_of_the_support_vectors(form, shape, storage):
+    problem = replace(form, shape=shape, tol=1e-8)
+    model = problem.fit(storage)
+    rebuilt = model.dual_coef_ @ problem.data[0][model.support_]
+    # The gap bounds half the squared distance between the two.
+    assert np.sum((rebuilt - model.coef_) ** 2) <= 4 * problem.tol * model.objective_
+
+
+@pytest.mark.parametrize("estimator", [LinearSVC(loss="hinge"), LinearSVC(), LogisticRegression()])
+def test_a_fit_cut_short_still_has_a_true_bound(estimator):
+    X, y = Problem("hinge", "joint", 3, shape="big", flavour="scales").data
+    optimum = estimator.fit(X, y).objective_
+    with pytest.warns(ConvergenceWarning, match=r"steps.*gap is \d"):
+        estimator.set_params(max_iter=1).fit(X, y)
+    assert not estimator.converged_
+    assert estimator.certificate_["lower_bound"] <= optimum <= estimator.objective_
