@@ -1,0 +1,123 @@
+"""Hingeline against itself and its budgets: interfaces, precision, memory and scaling."""
+
+import statistics
+import threading
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import hingeline
+from duels import HINGELINE, run, scratch, train_json
+from problems import Generated, Problem, features_file, load
+from racing import our_entry, our_fit
+from session import Figures, Row, Session, duration, megabytes
+from worker import Entry, memory
+
+
+def _files(folder: Path, name: str) -> list[Any]:
+    return [features_file(folder, name), "--labels", folder / name / "train-y.npy"]
+
+
+def _ratio(title: str, ours: Figures, base: Figures, goal: str) -> Row:
+    measured = f"{duration(ours)} / {duration(base)} = {ours['seconds'] / base['seconds']:.2f}"
+    return {"what": title, "measured": measured, "goal": goal}
+
+
+def python_against_rust(problem: Problem, session: Session) -> Row:
+    """The whole of `fit`, against the seconds that the command line gives for its fit alone."""
+    python = our_fit(session, problem)
+    options = ["--loss", problem.loss.replace("_", "-"), "-C", problem.C]
+    options += [*_files(session.data, str(problem.data)), "--threads", session.threads]
+    times = [train_json(*options)["seconds"] for _ in range(min(python["runs"], 5))]
+    rust = {"seconds": statistics.median(times)}
+    return _ratio(f"Python / Rust: {problem}", python, rust, "at most 1.05")
+
+
+def double_against_single(problem: Problem, session: Session) -> Row:
+    double = session.ours(f"{problem}, float64", our_entry, session.data, problem, "float64")
+    return _ratio(f"float64 / float32: {problem}", double, our_fit(session, problem), "at most 2")
+
+
+def ten_times_the_rows(problem: Problem, session: Session) -> Row:
+    assert isinstance(problem.data, Generated)
+    larger = replace(problem, data=replace(problem.data, rows=10 * problem.data.rows))
+    times = our_fit(session, larger), our_fit(session, problem)
+    return _ratio(f"ten times the rows / {problem}", *times, "at most 12")
+
+
+def memory_against_budget(problem: Problem, session: Session) -> Row:
+    fit = our_fit(session, problem)
+    sizes = {"data": fit["data"], "peak beyond the data": fit["memory"], "budget": fit["budget"]}
+    cells = {heading: megabytes(size) for heading, size in sizes.items()}
+    return {"problem": str(problem), "time": duration(fit), "gap": f"{fit['gap']:.1e}", **cells}
+
+
+def _tuning_entry(folder: Path, name: str) -> Entry:
+    X, y = load(folder, name)
+    model = hingeline.LogisticRegressionCV(Cs=[0.01, 0.1, 1.0], cv=3)
+    return lambda: model.fit(X, y), lambda _: {}
+
+
+def tuning_memory(name: str, session: Session) -> Row:
+    fit = our_fit(session, Problem(name, "softmax"))
+    tuning = session.ours(f"{name}, tuning", _tuning_entry, session.data, name)
+    ours, base = (fit["data"] + side["memory"] for side in (tuning, fit))
+    measured = f"{megabytes(ours)} / {megabytes(base)} = {ours / base:.2f}"
+    return {
+        "what": f"memory with the data, tuning / one fit: {name}",
+        "measured": measured,
+        "goal": "at most 2",
+    }
+
+
+def _report_entry(folder: Path) -> Entry:
+    model, page, files = scratch("model"), Path(scratch("report.html")), _files(folder, "flights")
+    run(*HINGELINE, "train", *files, "--loss", "hinge", "-o", model)
+    command = [*HINGELINE, "report", model, *files, "-o", page]
+    return lambda: run(*command), lambda _: {"bytes": page.stat().st_size}
+
+
+def report(session: Session) -> Row:
+    page = session.ours("report", _report_entry, session.data)
+    measured = f"{duration(page)}, {page['bytes'] / 1e6:.2f} MB"
+    return {"what": "a report on flights", "measured": measured, "goal": "2 s, 2 MB"}
+
+
+def _mapped_entry(folder: Path, copies: int) -> Entry:
+    """A fit on a mapped file, with the process's anonymous memory read every few milliseconds."""
+    X, y = load(folder, "shirts")
+    path = scratch("x.npy")
+    written = np.lib.format.open_memmap(path, "w+", X.dtype, (copies, *X.shape))
+    for copy, noise in zip(
+        written, np.random.default_rng(0).random((copies, 1, X.shape[1])), strict=True
+    ):
+        np.multiply(X, 1 + noise.astype(X.dtype) / 10, out=copy)
+    written.flush()
+    mapped, labels = np.load(path, mmap_mode="r").reshape(-1, X.shape[1]), np.tile(y, copies)
+    peak, done = [0], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.005):
+            peak[0] = max(peak[0], memory("RssAnon"))
+
+    def job() -> Any:
+        done.clear()
+        threading.Thread(target=watch).start()
+        try:
+            return hingeline.LogisticRegression(C=0.1).fit(mapped, labels)
+        finally:
+            done.set()
+
+    return job, lambda model: {"own": peak[0], "file": mapped.nbytes, "gap": model.duality_gap_}
+
+
+def mapped_file(session: Session) -> Row:
+    fit = session.ours("mapped file", _mapped_entry, session.data, 12)
+    sizes = f"{megabytes(fit['own'])} / {megabytes(fit['file'])} = {fit['own'] / fit['file']:.2f}"
+    return {
+        "what": "peak anonymous memory of the whole process / the mapped file that it fits",
+        "measured": f"{sizes}, in {duration(fit)} to a gap of {fit['gap']:.0e}",
+        "goal": "at most 0.25",
+    }

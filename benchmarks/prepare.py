@@ -1,0 +1,152 @@
+"""Turns the published data sets into the arrays that run.py reads.
+
+Each set becomes DATA/NAME/{train,test}-{x,y}.npy, with float32 features; sparse ones are SciPy's
+.npz. README.md says what to put in SOURCES, and where it comes from.
+"""
+
+import argparse
+import gzip
+import tarfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from PIL import Image
+from scipy.io import loadmat
+from sklearn.datasets import fetch_20newsgroups
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from hingeline import load_svmlight_file
+
+#: Features and labels, for training and then for testing.
+Parts = list[tuple[Any, Any]]
+
+
+def find(sources: Path, name: str) -> Path:
+    """The file of that name, compressed or not."""
+    for suffix in ("", ".gz", ".bz2", ".xz", ".zip"):
+        if found := next(sources.rglob(name + suffix), None):
+            return found
+    raise SystemExit(f"{name} is not under {sources}; see benchmarks/README.md.")
+
+
+def last_tenth_for_testing(X: Any, y: Any) -> Parts:
+    order = np.random.default_rng(0).permutation(len(y))
+    return [(X[rows], y[rows]) for rows in np.split(order, [9 * len(y) // 10])]
+
+
+def a9a(sources: Path) -> Parts:
+    return [load_svmlight_file(find(sources, name), n_features=123) for name in ("a9a", "a9a.t")]
+
+
+def letter(sources: Path) -> Parts:
+    X, y = load_svmlight_file(find(sources, "letter.scale"))
+    return last_tenth_for_testing(X.toarray(), y)
+
+
+def _matlab(name: str, divisor: int) -> Callable[[Path], Parts]:
+    def read(sources: Path) -> Parts:
+        arrays = loadmat(find(sources, name))
+        return last_tenth_for_testing(arrays["X"] / divisor, arrays["Y"].ravel())
+
+    return read
+
+
+def fashion(sources: Path) -> Parts:
+    def numbers(name: str) -> Any:
+        content = gzip.decompress(find(sources, f"{name}-ubyte.gz").read_bytes())
+        # The fourth byte counts the dimensions, each of which takes four more.
+        return np.frombuffer(content, np.uint8, offset=4 + 4 * content[3])
+
+    parts = []
+    for part in ("train", "t10k"):
+        labels = numbers(f"{part}-labels-idx1")
+        parts.append((numbers(f"{part}-images-idx3").reshape(len(labels), -1) / 255, labels))
+    return parts
+
+
+def shirts(sources: Path) -> Parts:
+    return [(X, y == 6) for X, y in fashion(sources)]
+
+
+def cifar10(sources: Path) -> Parts:
+    parts = []
+    for part in ("train", "test"):
+        files = sorted((find(sources, "CIFAR-10-images") / part).glob("*/*.jpg"))
+        files = [files[at] for at in np.random.default_rng(0).permutation(len(files))]
+        pixels = np.array([np.ravel(Image.open(file)) for file in files], np.float32)
+        parts.append((pixels / 255, np.array([file.parent.name for file in files])))
+    return parts
+
+
+def flights_table(sources: Path) -> pd.DataFrame:
+    """What was known as each flight left, and whether it arrived over 15 minutes late."""
+    table = pd.read_csv(find(sources, "flights.csv")).dropna(subset="arr_delay")
+    known = table.loc[:, "year":"minute"].drop(columns=["arr_time", "arr_delay", "air_time"])
+    return known.assign(late=(table["arr_delay"] > 15).astype(int))
+
+
+def flights(sources: Path) -> Parts:
+    table = flights_table(sources)
+    unscaled = table[["day", "sched_dep_time", "dep_delay", "sched_arr_time", "distance"]]
+    one_hot = pd.get_dummies(table[["month", "carrier", "origin", "dest"]].astype("category"))
+    X = unscaled.join(one_hot).to_numpy(np.float32)
+    return last_tenth_for_testing(X, table["late"].to_numpy())
+
+
+def imdb(sources: Path) -> Parts:
+    texts, labels = [], []
+    with tarfile.open(find(sources, "aclImdb_v1.tar.gz")) as archive:
+        for member in archive:
+            opinion = Path(member.name).parent.name
+            if opinion in ("pos", "neg") and (file := archive.extractfile(member)):
+                texts.append(file.read())
+                labels.append(opinion)
+    X = TfidfVectorizer(ngram_range=(1, 2), min_df=2).fit_transform(texts)
+    return last_tenth_for_testing(X, np.array(labels))
+
+
+def news20(sources: Path) -> Parts:
+    train, test = (fetch_20newsgroups(data_home=sources, subset=s) for s in ("train", "test"))
+    words = TfidfVectorizer().fit(train.data)
+    return [(words.transform(part.data), part.target) for part in (train, test)]
+
+
+SETS: dict[str, Callable[[Path], Parts]] = {
+    **{
+        read.__name__: read
+        for read in (a9a, letter, fashion, shirts, cifar10, flights, imdb, news20)
+    },
+    "arcene": _matlab("arcene.mat", 1000),
+    "isolet": _matlab("Isolet.mat", 1),
+}
+
+
+def write(folder: Path, parts: Parts) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    classes = np.unique(parts[0][1])
+    for name, (X, y) in zip(("train", "test"), parts, strict=True):
+        np.save(folder / f"{name}-y.npy", classes.searchsorted(y))
+        if sp.issparse(X):
+            X = sp.csr_matrix(X, dtype=np.float32).sorted_indices()
+            sp.save_npz(folder / f"{name}-x.npz", X, compressed=False)
+        else:
+            np.save(folder / f"{name}-x.npy", X.astype(np.float32, order="C"))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", type=Path)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(SETS)}; default: all")
+    given = parser.parse_args()
+    if unknown := set(given.names) - set(SETS):
+        parser.error(f"no set is called {unknown.pop()}")
+    for name in given.names or SETS:
+        write(given.data / name, SETS[name](given.sources))
+        if name == "flights":
+            flights_table(given.sources).to_csv(given.data / name / "flights.csv", index=False)
+        print(name)
