@@ -31,6 +31,7 @@ mod error;
 mod fit;
 mod matrix;
 mod model;
+mod objective;
 mod selection;
 mod settings;
 mod threads;

@@ -1,5 +1,6 @@
 //! Private thread pools. Rayon's global pool would hang in a forked child.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
@@ -65,4 +66,10 @@ pub(crate) fn map<T: Send, R: Send>(items: Vec<T>, job: impl Fn(T) -> R + Sync +
     } else {
         items.into_iter().map(job).collect()
     }
+}
+
+/// Splits `0..len` into one range for each thread that should share `work`.
+pub(crate) fn split(len: usize, work: usize) -> Vec<Range<usize>> {
+    let share = len.div_ceil(shares(work)).max(1);
+    (0..len.max(1)).step_by(share).map(|start| start..len.min(start + share)).collect()
 }

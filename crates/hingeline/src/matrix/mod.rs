@@ -1,7 +1,32 @@
 //! Dense and CSR matrices of f32 or f64, and the kernels that read them.
+//!
+//! Solvers never see a storage type, a float type or a SIMD level. They hand a [`Reader`] lists of
+//! rows, and get f64 results.
+#![allow(unsafe_code, reason = "unchecked loads in the kernels, and hints to the hardware")]
 
+mod dense;
+mod factor;
+mod features;
+mod gather;
+mod gram;
+mod memory;
 mod owned;
+mod reader;
+mod simd;
+mod sparse;
+mod statistics;
+pub(crate) mod vector;
 mod view;
 
+#[cfg(test)]
+mod tests;
+
+pub(crate) use factor::Factor;
+pub(crate) use features::Features;
+pub(crate) use gather::DROPPED;
+pub(crate) use memory::zeros;
 pub use owned::{MatrixBuf, ValuesBuf};
+pub(crate) use reader::{Reader, Weights};
+pub(crate) use simd::{Precision, vectorized};
+pub(crate) use statistics::Moments;
 pub use view::{Matrix, Values};

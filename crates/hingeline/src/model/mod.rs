@@ -7,10 +7,12 @@ pub(crate) use columns::Columns;
 pub use columns::Influence;
 pub use geometry::{Boundary, Geometry, Place, RowGeometry};
 
+mod scores;
+
 use serde::{Deserialize, Serialize};
 
 use crate::error::{check_len, check_limit};
-use crate::{Error, Matrix, Result, limits};
+use crate::{Error, Result, limits};
 
 /// How scores become probabilities.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,30 +98,6 @@ impl Model {
     /// Whether a class had no weight in training.
     pub(crate) fn is_absent(&self, class: usize) -> bool {
         self.score_count() > 1 && self.bias[class] <= Self::ABSENT_BIAS
-    }
-
-    /// The scores of each row, one row after another. `threads` of 0 means all.
-    pub fn scores(&self, x: Matrix<'_>, _threads: usize) -> Result<Vec<f64>> {
-        check_len("features", self.features(), x.columns())?;
-        let k = self.score_count();
-        let mut scores = self.bias.repeat(x.rows());
-        for (row, scores) in scores.chunks_mut(k).enumerate() {
-            x.for_each_in_row(row, |j, value| {
-                scores.iter_mut().zip(&self.weights[j * k..]).for_each(|(s, w)| *s += value * w);
-            });
-        }
-        Ok(scores)
-    }
-
-    /// The scores of the rows that `data` has in use.
-    pub fn scores_of(&self, data: &crate::Data<'_>, threads: usize) -> Result<Vec<f64>> {
-        let (all, k) = (self.scores(data.x, threads)?, self.score_count());
-        Ok(data.rows().flat_map(|row| all[row * k..][..k].iter().copied()).collect())
-    }
-
-    /// The class of each row. `threads` of 0 means all.
-    pub fn predict(&self, x: Matrix<'_>, threads: usize) -> Result<Vec<u32>> {
-        Ok(self.scores(x, threads)?.chunks(self.score_count()).map(Self::class_of).collect())
     }
 
     /// The class that one row's scores predict; the first, in a tie.

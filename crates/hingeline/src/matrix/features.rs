@@ -1,0 +1,122 @@
+//! A matrix as the solvers see it: centred, with a constant last column for the bias.
+
+use super::memory::prefetch_start;
+use super::simd::{Real, vectorized};
+use super::view::each_precision;
+use super::{Matrix, Values};
+
+/// The rows (x − centre, constant) of a matrix. Only dense matrices have a centre.
+#[derive(Clone)]
+pub(crate) struct Features<'a> {
+    pub x: Matrix<'a>,
+    /// The value of the last column: 1 for a free bias, 0 for none.
+    pub constant: f64,
+    centre: Vec<f64>,
+    centre_f32: Vec<f32>,
+}
+
+impl<'a> Features<'a> {
+    pub fn new(x: Matrix<'a>, constant: f64) -> Self {
+        let width = if x.is_sparse() { 0 } else { x.columns };
+        Self { x, constant, centre: vec![0.0; width], centre_f32: vec![0.0; width] }
+    }
+
+    /// Subtracts a point near `mean` from dense rows as they are read. Correcting sums afterwards
+    /// would cancel to nonsense on a column of timestamps.
+    pub fn centred(mut self, mean: &[f64]) -> Self {
+        for (j, &mean) in mean.iter().enumerate().take(self.centre.len()) {
+            self.centre_f32[j] = mean as f32;
+            self.centre[j] = match self.x.values {
+                Values::F32(_) => self.centre_f32[j].into(),
+                Values::F64(_) => mean,
+            };
+        }
+        self
+    }
+
+    /// What is subtracted from each row; empty for a sparse matrix.
+    pub fn centre(&self) -> &[f64] {
+        &self.centre
+    }
+
+    /// The number of columns, the constant one included.
+    pub fn width(&self) -> usize {
+        self.x.columns + 1
+    }
+
+    /// The mean number of entries that a row holds, the constant included.
+    pub fn entries_per_row(&self) -> usize {
+        self.x.stored().div_ceil(self.x.rows.max(1)) + 1
+    }
+
+    /// Calls `visit` with the column and value of each entry of a row, the constant last.
+    #[inline]
+    pub fn for_each_in_row(&self, row: u32, mut visit: impl FnMut(usize, f64)) {
+        self.x.for_each_in_row(row as usize, |j, value| {
+            visit(j, value - self.centre.get(j).unwrap_or(&0.0));
+        });
+        visit(self.x.columns, self.constant);
+    }
+
+    /// Starts fetching a row that will be read soon.
+    #[inline]
+    pub fn prefetch(&self, row: u32) {
+        const BYTES: usize = 512;
+        let span = self.x.span(row as usize);
+        if let Some(pattern) = self.x.pattern {
+            prefetch_start(&pattern.indices[span.clone()], BYTES);
+        }
+        each_precision!(self.x.values, values => prefetch_start(&values[span], BYTES));
+    }
+
+    /// The bytes from the first of these dense rows to the last, unless most are of other rows.
+    pub(super) fn bytes_of(&self, rows: &[u32]) -> &[u8] {
+        let (Some(&first), Some(&last)) = (rows.first(), rows.last()) else { return &[] };
+        let end = if last.wrapping_sub(first) as usize > 2 * rows.len() { first } else { last };
+        let span = self.x.span(first as usize).start..self.x.span(end as usize).end;
+        each_precision!(self.x.values, values => bytemuck::cast_slice(&values[span]))
+    }
+
+    /// Writes each row into `tile`, `stride` numbers apart, leaving the padding as it is.
+    pub(super) fn load<T: Real>(&self, rows: &[u32], tile: &mut [T], stride: usize) {
+        match self.x.values {
+            Values::F32(values) => self.load_from(values, &self.centre_f32, rows, tile, stride),
+            Values::F64(values) => self.load_from(values, &self.centre, rows, tile, stride),
+        }
+    }
+
+    fn load_from<V: Real, T: Real>(
+        &self,
+        values: &[V],
+        centre: &[V],
+        rows: &[u32],
+        tile: &mut [T],
+        stride: usize,
+    ) {
+        vectorized(
+            #[inline(always)]
+            || {
+                for (&row, line) in rows.iter().zip(tile.chunks_exact_mut(stride)) {
+                    let span = self.x.span(row as usize);
+                    if let Some(pattern) = self.x.pattern {
+                        line.fill(T::default());
+                        for (&j, value) in pattern.indices[span.clone()].iter().zip(&values[span]) {
+                            line[j as usize] = T::narrow(value.widen());
+                        }
+                    } else {
+                        for ((to, &value), &centre) in
+                            line.iter_mut().zip(&values[span]).zip(centre)
+                        {
+                            // Subtract in the wider of the two types.
+                            *to = T::narrow(match size_of::<T>() > size_of::<V>() {
+                                true => value.widen() - centre.widen(),
+                                false => (value - centre).widen(),
+                            });
+                        }
+                    }
+                    line[self.x.columns] = T::narrow(self.constant);
+                }
+            },
+        );
+    }
+}

@@ -1,0 +1,85 @@
+//! Buffers, and hints that help the hardware to read them.
+
+use bytemuck::Pod;
+
+const CACHE_LINE: usize = 64;
+
+/// A vector of zeros. A large one asks for huge pages, which fault and miss the TLB far less.
+pub(crate) fn zeros<T: Pod>(len: usize) -> Vec<T> {
+    let buffer: Vec<T> = bytemuck::zeroed_vec(len);
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let start = buffer.as_ptr().cast::<u8>().cast_mut();
+        let skip = start.align_offset(HUGE_PAGE);
+        let bytes = size_of_val(&buffer[..]).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
+        if bytes > 0 {
+            // SAFETY: the range lies inside `buffer`, and this advice never changes its contents.
+            unsafe { libc::madvise(start.add(skip).cast(), bytes, libc::MADV_HUGEPAGE) };
+        }
+    }
+    buffer
+}
+
+/// Zeroed storage for either float type that starts on a cache line.
+#[derive(Default)]
+pub(super) struct Aligned {
+    words: Vec<f64>,
+    start: usize,
+}
+
+impl Aligned {
+    pub fn new(bytes: usize) -> Self {
+        let words: Vec<f64> = zeros((bytes + CACHE_LINE).div_ceil(8));
+        Self { start: words.as_ptr().align_offset(CACHE_LINE), words }
+    }
+
+    #[inline(always)]
+    pub fn get<T: Pod>(&self) -> &[T] {
+        bytemuck::cast_slice(&self.words[self.start..])
+    }
+
+    #[inline(always)]
+    pub fn get_mut<T: Pod>(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(&mut self.words[self.start..])
+    }
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub(super) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 processor has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    let _ = address;
+}
+
+/// Asks for the first `bytes` of `values`.
+#[inline(always)]
+pub(super) fn prefetch_start<T>(values: &[T], bytes: usize) {
+    for offset in (0..size_of_val(values).min(bytes)).step_by(CACHE_LINE) {
+        prefetch(values.as_ptr().wrapping_byte_add(offset));
+    }
+}
+
+/// Fetches the next rows a little at a time, while the current ones are being multiplied.
+#[derive(Clone, Copy)]
+pub(super) struct Lookahead {
+    next: *const u8,
+    step: usize,
+}
+
+impl Lookahead {
+    /// Spreads `bytes` over about `calls` calls of [`Self::advance`].
+    pub fn new(bytes: &[u8], calls: usize) -> Self {
+        Self { next: bytes.as_ptr(), step: bytes.len().div_ceil(calls.max(1)).min(CACHE_LINE) }
+    }
+
+    #[inline(always)]
+    pub fn advance(&mut self) {
+        prefetch(self.next);
+        self.next = self.next.wrapping_add(self.step);
+    }
+}

@@ -1,0 +1,194 @@
+//! Products of sparse rows with weights that lie feature by feature.
+//!
+//! A feature's weights are `stride` numbers: one, or a whole number of vectors, so that each
+//! non-zero costs a few vector operations for all outputs together.
+
+use fearless_simd::{dispatch, prelude::*};
+
+use super::Features;
+use super::memory::prefetch;
+use super::simd::{Real, Vector, level, load};
+use super::view::{Pattern, each_precision};
+
+/// The most vectors of one feature that are handled in one walk along a row.
+const PANEL: usize = 5;
+/// How many non-zeros ahead a feature's weights are fetched.
+const AHEAD: usize = 12;
+
+/// One row's entries. Every index is below `bias`, the position of the constant.
+#[derive(Clone, Copy)]
+struct Row<'a, V> {
+    indices: &'a [u32],
+    values: &'a [V],
+    bias: usize,
+    constant: f64,
+}
+
+#[inline(always)]
+fn row<'a, V>(features: &Features, pattern: Pattern<'a>, values: &'a [V], row: u32) -> Row<'a, V> {
+    let span = pattern.offsets[row as usize]..pattern.offsets[row as usize + 1];
+    let (indices, values) = (&pattern.indices[span.clone()], &values[span]);
+    Row { indices, values, bias: features.x.columns, constant: features.constant }
+}
+
+/// Calls a panel kernel with its width in vectors as a constant.
+macro_rules! by_panel {
+    ($vectors:expr, $kernel:ident($($argument:expr),*)) => {
+        match $vectors {
+            1 => $kernel::<_, _, _, 1>($($argument),*),
+            2 => $kernel::<_, _, _, 2>($($argument),*),
+            3 => $kernel::<_, _, _, 3>($($argument),*),
+            4 => $kernel::<_, _, _, 4>($($argument),*),
+            _ => $kernel::<_, _, _, PANEL>($($argument),*),
+        }
+    };
+}
+
+/// Writes `stride` scores for each row.
+pub(super) fn scores<T: Real>(
+    features: &Features,
+    pattern: Pattern,
+    rows: &[u32],
+    (weights, stride): (&[T], usize),
+    scores: &mut [T],
+) {
+    assert!(weights.len() >= features.width() * stride);
+    each_precision!(features.x.values, values => {
+        for (&at, scores) in rows.iter().zip(scores.chunks_exact_mut(stride)) {
+            let row = row(features, pattern, values, at);
+            match stride {
+                1 => scores[0] = dot(row, weights),
+                _ => dispatch!(level(), simd => dot_panels(simd, row, weights, scores)),
+            }
+        }
+    });
+}
+
+/// Adds each row to the weights, with `stride` factors for each row.
+pub(super) fn add<T: Real>(
+    features: &Features,
+    pattern: Pattern,
+    rows: &[u32],
+    factors: &[T],
+    (weights, stride): (&mut [T], usize),
+) {
+    assert!(weights.len() >= features.width() * stride);
+    each_precision!(features.x.values, values => {
+        for (&at, factors) in rows.iter().zip(factors.chunks_exact(stride)) {
+            let row = row(features, pattern, values, at);
+            match stride {
+                1 => add_one(row, factors[0], weights),
+                _ => dispatch!(level(), simd => add_panels(simd, row, factors, weights)),
+            }
+        }
+    });
+}
+
+#[inline(always)]
+fn dot<V: Real, T: Real>(row: Row<V>, weights: &[T]) -> T {
+    let mut sums = [T::default(); 4];
+    sums[3] = weights[row.bias] * T::narrow(row.constant);
+    // SAFETY: indices are below `bias`, which the line above showed to be in range.
+    let term = |j: u32, x: V| unsafe { *weights.get_unchecked(j as usize) } * T::narrow(x.widen());
+    let ((indices, last_indices), (values, last_values)) =
+        (row.indices.as_chunks::<4>(), row.values.as_chunks::<4>());
+    for (indices, values) in indices.iter().zip(values) {
+        for lane in 0..4 {
+            sums[lane] += term(indices[lane], values[lane]);
+        }
+    }
+    for (&j, &x) in last_indices.iter().zip(last_values) {
+        sums[0] += term(j, x);
+    }
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
+}
+
+#[inline(always)]
+fn add_one<V: Real, T: Real>(row: Row<V>, factor: T, weights: &mut [T]) {
+    weights[row.bias] += factor * T::narrow(row.constant);
+    for (&j, x) in row.indices.iter().zip(row.values) {
+        // SAFETY: indices are below `bias`, which the line above showed to be in range.
+        *unsafe { weights.get_unchecked_mut(j as usize) } += factor * T::narrow(x.widen());
+    }
+}
+
+#[inline(always)]
+fn dot_panels<V: Real, T: Real, S: Simd>(simd: S, row: Row<V>, weights: &[T], scores: &mut [T]) {
+    let (stride, lanes) = (scores.len(), Vector::<T, S>::LEN);
+    for (panel, scores) in scores.chunks_mut(PANEL * lanes).enumerate() {
+        let weights = &weights[panel * PANEL * lanes..];
+        by_panel!(scores.len() / lanes, dot_panel(simd, row, weights, stride, scores));
+    }
+}
+
+#[inline(always)]
+fn add_panels<V: Real, T: Real, S: Simd>(simd: S, row: Row<V>, factors: &[T], weights: &mut [T]) {
+    let (stride, lanes) = (factors.len(), Vector::<T, S>::LEN);
+    for (panel, factors) in factors.chunks(PANEL * lanes).enumerate() {
+        let weights = &mut weights[panel * PANEL * lanes..];
+        by_panel!(factors.len() / lanes, add_panel(simd, row, weights, stride, factors));
+    }
+}
+
+#[inline(always)]
+fn fetch_ahead<V, T>(row: &Row<V>, at: usize, weights: &[T], stride: usize, len: usize) {
+    if let Some(&j) = row.indices.get(at + AHEAD) {
+        for offset in (0..len * size_of::<T>()).step_by(64) {
+            prefetch(weights.as_ptr().wrapping_add(j as usize * stride).wrapping_byte_add(offset));
+        }
+    }
+}
+
+#[inline(always)]
+fn dot_panel<V: Real, T: Real, S: Simd, const N: usize>(
+    simd: S,
+    row: Row<V>,
+    weights: &[T],
+    stride: usize,
+    scores: &mut [T],
+) {
+    let lanes = Vector::<T, S>::LEN;
+    let mut sums = [Vector::<T, S>::splat(simd, T::narrow(row.constant)); N];
+    for (v, sum) in sums.iter_mut().enumerate() {
+        *sum *=
+            Vector::<T, S>::from_slice(simd, &weights[row.bias * stride + v * lanes..][..lanes]);
+    }
+    for (at, (&j, x)) in row.indices.iter().zip(row.values).enumerate() {
+        fetch_ahead(&row, at, weights, stride, N * lanes);
+        let x = Vector::<T, S>::splat(simd, T::narrow(x.widen()));
+        for (v, sum) in sums.iter_mut().enumerate() {
+            // SAFETY: indices are below `bias`, whose vectors were just read with checks.
+            *sum = x.mul_add(unsafe { load(simd, weights, j as usize * stride + v * lanes) }, *sum);
+        }
+    }
+    for (v, sum) in sums.into_iter().enumerate() {
+        sum.store_slice(&mut scores[v * lanes..][..lanes]);
+    }
+}
+
+#[inline(always)]
+fn add_panel<V: Real, T: Real, S: Simd, const N: usize>(
+    simd: S,
+    row: Row<V>,
+    weights: &mut [T],
+    stride: usize,
+    factors: &[T],
+) {
+    let lanes = Vector::<T, S>::LEN;
+    let mut g = [Vector::<T, S>::splat(simd, T::default()); N];
+    for (v, g) in g.iter_mut().enumerate() {
+        *g = SimdBase::from_slice(simd, &factors[v * lanes..][..lanes]);
+        let slot = &mut weights[row.bias * stride + v * lanes..][..lanes];
+        (*g * T::narrow(row.constant) + Vector::<T, S>::from_slice(simd, slot)).store_slice(slot);
+    }
+    for (at, (&j, x)) in row.indices.iter().zip(row.values).enumerate() {
+        fetch_ahead(&row, at, weights, stride, N * lanes);
+        let x = Vector::<T, S>::splat(simd, T::narrow(x.widen()));
+        for (v, &g) in g.iter().enumerate() {
+            let at = j as usize * stride + v * lanes;
+            // SAFETY: indices are below `bias`, whose vectors were just written with checks.
+            let slot = unsafe { weights.get_unchecked_mut(at..at + lanes) };
+            x.mul_add(g, Vector::<T, S>::from_slice(simd, slot)).store_slice(slot);
+        }
+    }
+}

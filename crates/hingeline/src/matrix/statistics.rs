@@ -1,0 +1,183 @@
+//! Facts about rows and columns, from which a fit is planned.
+
+use fearless_simd::dispatch;
+use serde::{Deserialize, Serialize};
+
+use super::dense::dot;
+use super::memory::Aligned;
+use super::simd::{Real, level, vectorized};
+use super::view::each_precision;
+use super::{Features, Matrix, zeros};
+use crate::{Error, Result, limits, threads};
+
+/// Weighted means and summed squared deviations of the columns.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Moments {
+    pub weight: f64,
+    pub mean: Vec<f64>,
+    pub squares: Vec<f64>,
+}
+
+impl Moments {
+    /// Pools two sets of rows without subtracting large sums (Chan, Golub and LeVeque).
+    pub fn merge(mut self, other: Self) -> Self {
+        if self.weight == 0.0 {
+            return other;
+        }
+        let share = other.weight / (self.weight + other.weight);
+        for (j, (mean, squares)) in other.mean.iter().zip(&other.squares).enumerate() {
+            let shift = mean - self.mean[j];
+            self.mean[j] += share * shift;
+            self.squares[j] += squares + shift * shift * share * self.weight;
+        }
+        self.weight += other.weight;
+        self
+    }
+
+    /// Each column's sample standard deviation, or 1 for a constant column.
+    pub fn spreads(&self) -> Vec<f64> {
+        let freedom = if self.weight > 1.0 { self.weight - 1.0 } else { self.weight };
+        let spread = |squares: &f64| (squares / freedom).sqrt();
+        self.squares
+            .iter()
+            .map(spread)
+            .map(|spread| if spread > 1e-100 { spread } else { 1.0 })
+            .collect()
+    }
+}
+
+impl Matrix<'_> {
+    /// The moments of these rows, each with its weight.
+    pub(crate) fn moments(&self, rows: &[u32], weights: &[f64]) -> Moments {
+        let parts = threads::split(rows.len(), self.stored());
+        let moments =
+            threads::map(parts, |part| self.moments_of(&rows[part.clone()], &weights[part]));
+        moments.into_iter().fold(Moments::default(), Moments::merge)
+    }
+
+    fn moments_of(&self, rows: &[u32], weights: &[f64]) -> Moments {
+        // For each column's stored entries: the first, their count and weight, and the sums of
+        // their deviations from the first. A constant column then has a spread of exactly zero.
+        let mut columns: Vec<[f64; 5]> = zeros(self.columns);
+        for (&row, &weight) in rows.iter().zip(weights) {
+            self.for_each_in_row(row as usize, |j, x| {
+                let [first, count, held, sum, squares] = columns[j];
+                let first = if count == 0.0 { x } else { first };
+                let moved = weight * (x - first);
+                columns[j] =
+                    [first, count + 1.0, held + weight, sum + moved, squares + moved * (x - first)];
+            });
+        }
+        let weight: f64 = weights.iter().sum();
+        let (mean, squares) = columns
+            .into_iter()
+            .map(|[first, count, held, sum, squares]| {
+                let shift = if held > 0.0 { sum / held } else { 0.0 };
+                let (mean, squares) = (first + shift, (squares - sum * shift).max(0.0));
+                let absent = if count < rows.len() as f64 { 1.0 - held / weight } else { 0.0 };
+                (mean * (1.0 - absent), squares + mean * mean * held * absent)
+            })
+            .unzip();
+        Moments { weight, mean, squares }
+    }
+
+    /// The column means and the share of non-zeros in an evenly spaced sample of dense rows.
+    pub(crate) fn sample(&self, rows: &[u32]) -> (Vec<f64>, f64) {
+        let sample = rows.iter().step_by(rows.len().div_ceil(1000).max(1) | 1);
+        let (count, mut nonzero) = (sample.len() as f64, 0);
+        let mut mean = vec![0.0; self.columns];
+        each_precision!(self.values, values => vectorized(#[inline(always)] || {
+            let first = &values[self.span(rows[0] as usize)];
+            for &row in sample {
+                let row = &values[self.span(row as usize)];
+                nonzero += row.iter().filter(|x| **x != 0.0).count();
+                for ((sum, x), first) in mean.iter_mut().zip(row).zip(first) {
+                    *sum += x.widen() - first.widen();
+                }
+            }
+            mean.iter_mut().zip(first).for_each(|(mean, first)| *mean = first.widen() + *mean / count);
+        }));
+        (mean, nonzero as f64 / (count * self.columns as f64).max(1.0))
+    }
+
+    /// The columns that stay within a factor of two of their first value, with that value.
+    /// Subtracting it is exact, and leaves a sparse matrix as sparse as it was.
+    pub(crate) fn offset_columns(&self, rows: &[u32]) -> Vec<(usize, f64)> {
+        let mut columns = Vec::new();
+        self.for_each_in_row(rows[0] as usize, |j, x| columns.push((j, x)));
+        for &row in rows {
+            columns
+                .retain(|&(j, first)| (0.5..=2.0).contains(&(self.get(row as usize, j) / first)));
+            if columns.is_empty() {
+                break;
+            }
+        }
+        columns
+    }
+
+    fn get(&self, row: usize, column: usize) -> f64 {
+        let span = self.span(row);
+        let at = match self.pattern {
+            Some(pattern) => pattern.indices[span.clone()].binary_search(&(column as u32)).ok(),
+            None => Some(column),
+        };
+        at.map_or(0.0, |at| each_precision!(self.values, values => values[span.start + at].widen()))
+    }
+
+    /// Names the first entry of these rows that is larger than `limit` or not a number.
+    pub(crate) fn check_entries(
+        &self,
+        rows: impl IntoIterator<Item = usize>,
+        limit: f64,
+    ) -> Result<()> {
+        rows.into_iter().try_for_each(|row| {
+            let mut result = Ok(());
+            self.for_each_in_row(row, |column, value| {
+                if (value.is_nan() || value.abs() > limit) && result.is_ok() {
+                    result = Err(Error::Feature { row, column, value });
+                }
+            });
+            result
+        })
+    }
+}
+
+impl Features<'_> {
+    /// ‖x − centre‖² for each row, without the constant. Fails on an entry that a fit cannot take.
+    pub fn squared_norms(&self, rows: &[u32]) -> Result<Vec<f64>> {
+        let parts = threads::split(rows.len(), self.x.stored());
+        let norms = threads::map(parts, |part| self.norms_of(&rows[part])).concat();
+        let moderate = |size: f64| size < limits::MAGNITUDE / 2.0;
+        let centre_is_moderate = self.centre().iter().all(|centre| moderate(centre.abs()));
+        let suspects =
+            rows.iter().zip(&norms).filter(|(_, norm)| !(centre_is_moderate && moderate(**norm)));
+        self.x.check_entries(suspects.map(|(&row, _)| row as usize), limits::MAGNITUDE)?;
+        Ok(norms)
+    }
+
+    fn norms_of(&self, rows: &[u32]) -> Vec<f64> {
+        let longest = if self.x.is_sparse() { 1024 } else { self.width() };
+        let mut line = Aligned::new(8 * longest);
+        let line = &mut line.get_mut::<f64>()[..longest];
+        let mut norms = vec![0.0; rows.len()];
+        dispatch!(level(), simd => for (norm, &row) in norms.iter_mut().zip(rows) {
+            if !self.x.is_sparse() {
+                self.load(&[row], line, longest);
+                *norm = dot(simd, &line[..longest - 1], line);
+                continue;
+            }
+            each_precision!(self.x.values, values => for part in values[self.x.span(row as usize)].chunks(longest) {
+                line.iter_mut().zip(part).for_each(|(to, x)| *to = x.widen());
+                *norm += dot(simd, &line[..part.len()], line);
+            });
+        });
+        norms
+    }
+
+    /// Adds the diagonal of the rows' weighted Gram matrix to `diagonal`.
+    pub fn add_squares(&self, rows: &[u32], weights: &[f64], diagonal: &mut [f64]) {
+        for (&row, weight) in rows.iter().zip(weights) {
+            self.for_each_in_row(row, |j, x| diagonal[j] += weight * x * x);
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Every kernel, at every SIMD level of this machine, against plain loops.
+
+use fearless_simd::Level;
+
+use super::simd::FORCED_LEVEL;
+use super::*;
+
+fn on_each_level(mut test: impl FnMut()) {
+    let best = Level::new();
+    let mut levels = vec![best, Level::baseline()];
+    #[cfg(target_arch = "x86_64")]
+    levels.extend(
+        [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)].iter().flatten(),
+    );
+    levels.dedup_by_key(|level| std::mem::discriminant(level));
+    for level in levels {
+        FORCED_LEVEL.set(Some(level));
+        test();
+    }
+}
+
+fn random(rng: &mut fastrand::Rng, len: usize) -> Vec<f64> {
+    (0..len).map(|_| f64::from(rng.f32() - 0.5)).collect()
+}
+
+/// The same numbers, dense and sparse, in both precisions.
+fn storages(values: &[f64], rows: usize, columns: usize) -> Vec<MatrixBuf> {
+    let all: Vec<u32> = (0..rows as u32).collect();
+    let wide = ValuesBuf::F64(values.to_vec());
+    let dense =
+        [wide.clone(), wide.narrowed()].map(|v| MatrixBuf::dense(v, rows, columns).unwrap());
+    let sparse =
+        dense.each_ref().map(|x| x.view().gather(&all, (columns, true), |j, x| (j as u32, x)));
+    dense.into_iter().chain(sparse).collect()
+}
+
+#[track_caller]
+fn assert_close(found: &[f64], expected: impl IntoIterator<Item = f64>, tolerance: f64) {
+    let expected: Vec<f64> = expected.into_iter().collect();
+    assert_eq!(found.len(), expected.len());
+    for (at, (found, expected)) in found.iter().zip(expected).enumerate() {
+        assert!(
+            (found - expected).abs() <= tolerance * (1.0 + expected.abs()),
+            "at {at}: {found} is not {expected}"
+        );
+    }
+}
+
+#[test]
+fn products_match_plain_loops_at_awkward_sizes() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let shapes = (0..=66).map(|d| (1 + d % 11, d, 1 + d * 7 % 13));
+    for (n, d, k) in
+        shapes.chain([(300, 5, 1), (37, 130, 10), (270, 19, 35), (9, 40, 90), (40, 300, 2)])
+    {
+        let mut values = random(&mut rng, n * d);
+        let density = if d > 100 { 0.05 } else { 0.6 };
+        values.iter_mut().for_each(|x| *x = if rng.f64() < density { *x } else { 0.0 });
+        let rows: Vec<u32> = (0..n as u32).filter(|row| row % 7 != 3).collect();
+        let (theta, factors) = (random(&mut rng, (d + 1) * k), random(&mut rng, rows.len() * k));
+        let (mean, weights) = (random(&mut rng, d), vec![0.7; rows.len()]);
+        for x in storages(&values, n, d) {
+            let features = Features::new(x.view(), 2.0).centred(&mean);
+            let centre = |j: usize| features.centre().get(j).copied().unwrap_or(0.0);
+            let entry = |r: usize, j: usize| {
+                if j == d { 2.0 } else { values[rows[r] as usize * d + j] - centre(j) }
+            };
+            let (m, p) = (rows.len(), d + 1);
+            for (precision, tolerance) in [(Precision::Single, 2e-5), (Precision::Double, 1e-13)] {
+                on_each_level(|| {
+                    let mut reader = Reader::new(&features, k, precision);
+                    let mut scores = vec![0.0; m * k];
+                    reader.scores(
+                        &rows,
+                        &Weights::new(&features, &theta, k, precision),
+                        &mut scores,
+                    );
+                    let score =
+                        |at: usize| (0..p).map(|j| entry(at / k, j) * theta[j * k + at % k]).sum();
+                    assert_close(&scores, (0..m * k).map(score), tolerance);
+
+                    let mut sums = Weights::zeros(&features, k, precision);
+                    reader.add(&rows, &factors, &mut sums);
+                    let sum = |at: usize| {
+                        (0..m).map(|r| entry(r, at / k) * factors[r * k + at % k]).sum()
+                    };
+                    assert_close(&sums.to_theta(), (0..p * k).map(sum), tolerance);
+
+                    let mut gram = vec![0.0; p * p];
+                    features.add_gram(&rows, &weights, precision, &mut gram);
+                    let cell =
+                        |i: usize, j: usize| (0..m).map(|r| 0.7 * entry(r, i) * entry(r, j)).sum();
+                    let lower =
+                        |at: usize| if at % p >= at / p { cell(at % p, at / p) } else { 0.0 };
+                    assert_close(&gram, (0..p * p).map(lower), tolerance);
+
+                    let norm = |r: usize| (0..d).map(|j| entry(r, j).powi(2)).sum();
+                    assert_close(&features.squared_norms(&rows).unwrap(), (0..m).map(norm), 1e-11);
+                });
+            }
+        }
+    }
+}
+
+#[test]
+fn factors_solve_their_systems() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    for size in 1..=40 {
+        let a = random(&mut rng, size * size);
+        let entry = |i: usize, j: usize| {
+            vector::dot(&a[i * size..][..size], &a[j * size..][..size])
+                + f64::from(u8::from(i == j))
+        };
+        let matrix: Vec<f64> = (0..size * size).map(|at| entry(at % size, at / size)).collect();
+        for (precision, columns) in
+            [(Precision::Single, 1), (Precision::Double, 1), (Precision::Double, 3)]
+        {
+            let solution = random(&mut rng, size * columns);
+            let product = |at: usize| {
+                (0..size)
+                    .map(|j| entry(at / columns, j) * solution[j * columns + at % columns])
+                    .sum()
+            };
+            on_each_level(|| {
+                let mut values: Vec<f64> = (0..size * columns).map(product).collect();
+                Factor::new(&matrix, precision, 1).solve(&mut values, 1);
+                assert_close(
+                    &values,
+                    solution.clone(),
+                    if precision == Precision::Single { 1e-4 } else { 1e-12 },
+                );
+            });
+        }
+    }
+}
+
+#[test]
+fn exp_and_ln_are_accurate_to_rounding() {
+    let check = |fast: fn(&mut [f64]), exact: fn(f64) -> f64, inputs: Vec<f64>| {
+        on_each_level(|| {
+            let mut results = inputs.clone();
+            fast(&mut results);
+            for (&x, found) in inputs.iter().zip(results) {
+                assert!((found - exact(x)).abs() <= 1e-15 * exact(x).abs(), "at {x}: {found}");
+            }
+        });
+    };
+    let grid = || (-2999..=7000).map(|i| f64::from(i) * 0.099_991);
+    check(vector::exp, f64::exp, grid().collect());
+    check(vector::ln, f64::ln, grid().map(f64::exp).collect());
+    check(vector::ln_1p, f64::ln_1p, grid().map(f64::exp).chain([0.0, -0.5, -1e-20]).collect());
+}
+
+#[test]
+fn moments_count_absent_entries_as_zeros() {
+    for x in storages(&[1.0, 5.0, 0.0, 5.0, 4.0, 5.0], 3, 2) {
+        let moments = x.view().moments(&[0, 1], &[1.0, 2.0]).merge(x.view().moments(&[2], &[1.0]));
+        assert_close(&moments.mean, [1.25, 5.0], 1e-15);
+        assert_close(&moments.spreads(), [(10.75_f64 / 3.0).sqrt(), 1.0], 1e-15);
+    }
+}
+
+#[test]
+fn untidy_csr_is_sorted_and_summed() {
+    let untidy = MatrixBuf::csr(vec![1.0, 2.0, 3.0, 4.0], vec![2, 0, 2, 1], vec![0, 3, 3, 4], 3);
+    let tidy = MatrixBuf::csr(vec![2.0, 4.0, 4.0], vec![0, 2, 1], vec![0, 2, 2, 3], 3);
+    assert_eq!(untidy.unwrap(), tidy.unwrap());
+    assert!(MatrixBuf::csr(vec![1.0], vec![3], vec![0, 1], 3).is_err());
+    assert!(MatrixBuf::csr(vec![1.0], vec![0], vec![0, 2, 1], 3).is_err());
+}
