@@ -45,6 +45,14 @@ impl Error {
         self
     }
 
+    /// Counts rows from the start of the file, not from that of a part after `rows` others.
+    pub(crate) fn after_rows(mut self, rows: usize) -> Self {
+        if let Cause::Library(hingeline::Error::Feature { row, .. }) = &mut self.cause {
+            *row += rows;
+        }
+        self
+    }
+
     pub(crate) fn at(self, line: u64) -> Self {
         Self { line: Some(line), ..self }
     }

@@ -1,13 +1,47 @@
 //! Data readers, table encoding, the model file and exports for [`hingeline`].
+//!
+//! ```no_run
+//! use std::path::Path;
+//!
+//! use hingeline::Settings;
+//! use hingeline_io::{Dataset, ReadOptions, SavedModel};
+//!
+//! let options = ReadOptions { target: Some("species".into()), ..ReadOptions::default() };
+//! let dataset = Dataset::read(Path::new("penguins.csv"), &options)?;
+//! let settings = Settings::default();
+//! let fit = settings.fit(&dataset.data()?)?;
+//! SavedModel::new(fit, settings, dataset.classes, dataset.inputs).save(Path::new("model"))?;
+//! # Ok::<(), hingeline_io::Error>(())
+//! ```
 
+mod array;
+mod batches;
 mod classes;
+mod dataset;
 mod error;
+mod export;
+mod frame;
+mod labels;
+mod libsvm;
 pub mod limits;
 mod model_file;
+mod options;
 mod output;
+mod pipeline;
+mod rows;
 mod saved;
+mod source;
+mod table;
+mod tally;
+mod text;
 
 pub use classes::Classes;
+pub use dataset::Dataset;
 pub use error::{Cause, Error, Result, file_name};
+pub use export::LiblinearSolver;
+pub use frame::{Cells, Column, Frame};
+pub use libsvm::{Libsvm, read_libsvm, read_libsvm_file};
+pub use options::{DateOrder, Decimal, ReadOptions};
 pub use output::OutputFile;
 pub use saved::{Inputs, SavedModel};
+pub use table::Encoding;

@@ -13,6 +13,7 @@ use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{in_file, invalid};
+use crate::export::is_liblinear;
 use crate::{Classes, Error, Inputs, OutputFile, Result, SavedModel, limits};
 
 const VERSION: u32 = 1;
@@ -34,7 +35,8 @@ struct Description<'a> {
     link: Cow<'a, Link>,
     settings: Cow<'a, Settings>,
     certificate: Cow<'a, Certificate>,
-    tuning: Option<serde_json::Value>,
+    tuning: Option<hingeline::Path>,
+    fingerprint: Option<u64>,
     interface: Cow<'a, serde_json::Value>,
     imported: bool,
 }
@@ -47,7 +49,7 @@ impl SavedModel {
             let size = file.metadata()?.len();
             let mut bytes = Vec::new();
             (&mut file).take(64).read_to_end(&mut bytes)?;
-            if !is_ours(&bytes) {
+            if !is_ours(&bytes) && !is_liblinear(&bytes) {
                 return Self::from_bytes(&bytes);
             }
             if size > limits::MODEL_BYTES {
@@ -81,6 +83,7 @@ impl SavedModel {
             settings: Cow::Borrowed(&self.settings),
             certificate: Cow::Borrowed(certificate),
             tuning: self.tuning.clone(),
+            fingerprint: self.fingerprint,
             interface: Cow::Borrowed(&self.interface),
             imported: self.imported,
         })
@@ -114,7 +117,9 @@ impl SavedModel {
 
     /// Reads the content of a model file, ours or LIBLINEAR's.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        if !is_ours(bytes) {
+        if is_liblinear(bytes) {
+            return Self::from_liblinear(bytes);
+        } else if !is_ours(bytes) {
             return Err(invalid!("this is not a model file of Hingeline or LIBLINEAR"));
         }
         let intact = bytes
@@ -152,6 +157,7 @@ impl SavedModel {
             classes: description.classes.into_owned(),
             inputs: description.inputs.into_owned(),
             tuning: description.tuning,
+            fingerprint: description.fingerprint,
             interface: description.interface.into_owned(),
             imported: description.imported,
         };

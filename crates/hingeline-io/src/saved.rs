@@ -1,9 +1,9 @@
 //! A model with everything needed to use it on new data.
 
-use hingeline::{Certificate, Fit, Settings};
+use hingeline::{Certificate, Fit, Link, Settings};
 use serde::{Deserialize, Serialize};
 
-use crate::Classes;
+use crate::{Classes, Encoding};
 
 /// How the columns of a file become a model's features.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,8 @@ pub enum Inputs {
     },
     /// Numeric columns with these names, as in a data frame.
     Names(Vec<String>),
+    /// The columns of a table, encoded.
+    Table(Encoding),
 }
 
 /// What a model file holds.
@@ -33,7 +35,9 @@ pub struct SavedModel {
     /// How new data become features.
     pub inputs: Inputs,
     /// The path over C, if it was tuned.
-    pub tuning: Option<serde_json::Value>,
+    pub tuning: Option<hingeline::Path>,
+    /// [`hingeline::Data::fingerprint`] of the training data, if the fit has multipliers.
+    pub fingerprint: Option<u64>,
     /// Whatever the interface that made it needs to restore its own parameters.
     pub interface: serde_json::Value,
     /// Whether it came from LIBLINEAR's model file, which records neither C nor a certificate.
@@ -44,7 +48,16 @@ impl SavedModel {
     /// A model that was not tuned and has no interface's parameters.
     pub fn new(fit: Fit, settings: Settings, classes: Classes, inputs: Inputs) -> Self {
         let interface = serde_json::Value::Null;
-        Self { fit, settings, classes, inputs, tuning: None, interface, imported: false }
+        Self {
+            fit,
+            settings,
+            classes,
+            inputs,
+            tuning: None,
+            fingerprint: None,
+            interface,
+            imported: false,
+        }
     }
 
     /// The certificate, unless the model was imported.
@@ -59,6 +72,7 @@ impl SavedModel {
             Inputs::Positions => numbered(0).collect(),
             Inputs::Indices { base } => numbered(*base as usize).collect(),
             Inputs::Names(names) => names.clone(),
+            Inputs::Table(encoding) => encoding.feature_names(),
         }
     }
 
@@ -69,10 +83,14 @@ impl SavedModel {
             Inputs::Positions => true,
             Inputs::Indices { base } => *base <= 1,
             Inputs::Names(names) => names.len() == model.features(),
+            Inputs::Table(encoding) => {
+                encoding.is_consistent() && encoding.features() == model.features()
+            }
         };
         let multipliers_fit = self.fit.multipliers.as_ref().is_none_or(|multipliers| {
             multipliers.coefficients.len() == multipliers.rows.len() * model.score_count()
         });
-        inputs_fit && multipliers_fit && self.classes.count() == model.classes()
+        let link_fits = !matches!(model.link(), Link::Calibrated { offsets, .. } if offsets.len() != model.score_count());
+        inputs_fit && multipliers_fit && link_fits && self.classes.count() == model.classes()
     }
 }

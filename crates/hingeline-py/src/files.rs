@@ -19,7 +19,7 @@ pub struct SavedParts<'py> {
     settings: Plain<Settings>,
     classes: Plain<Classes>,
     inputs: Plain<Inputs>,
-    tuning: Plain<Option<serde_json::Value>>,
+    tuning: Plain<Option<hingeline::Path>>,
     interface: Plain<serde_json::Value>,
     imported: bool,
 }
@@ -27,6 +27,7 @@ pub struct SavedParts<'py> {
 impl SavedParts<'_> {
     pub fn saved(self) -> Result<SavedModel> {
         Ok(SavedModel {
+            fingerprint: self.fit.fingerprint,
             fit: self.fit.fit()?,
             settings: self.settings.0,
             classes: self.classes.0,
@@ -53,7 +54,7 @@ pub fn feature_names(saved: SavedParts<'_>) -> Result<Vec<String>> {
 pub fn load(py: Python<'_>, path: PathBuf) -> Result<Bound<'_, PyDict>> {
     let saved = py.detach(|| SavedModel::load(&path))?;
     let parts = PyDict::new(py);
-    parts.set_item("fit", FitParts::of(py, saved.fit, None)?)?;
+    parts.set_item("fit", FitParts::of(py, saved.fit, saved.fingerprint)?)?;
     parts.set_item("settings", Plain(saved.settings))?;
     parts.set_item("classes", Plain(saved.classes))?;
     parts.set_item("inputs", Plain(saved.inputs))?;

@@ -1,0 +1,160 @@
+//! `hingeline predict`
+
+use std::borrow::Cow;
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use hingeline::{Link, Matrix, Model};
+use hingeline_io::{Column, ReadOptions, SavedModel};
+
+use crate::Status;
+use crate::console::{Destination, print_notes};
+use crate::input::DataArgs;
+use crate::settings::ThreadArgs;
+use crate::watch::reading;
+
+/// Predict a label for each row, one a line; with more columns, as CSV with a header
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  hingeline predict model new.csv
+  hingeline predict model new.csv --keep id --probabilities -o predictions.csv
+  xzcat a9a.t.xz | hingeline predict model - --threshold 0.3")]
+pub struct Args {
+    /// A model file, ours or LIBLINEAR's
+    model: PathBuf,
+    /// Add the scores: one for each class or, for two, one that is positive for the later class
+    #[arg(long)]
+    scores: bool,
+    /// Add the probability of each class
+    #[arg(long)]
+    probabilities: bool,
+    /// Of two classes, predict the later one if its probability is above X; or its score, if the
+    /// model has no probabilities
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    threshold: Option<f64>,
+    /// Copy this column of the data in front of each prediction; may be repeated
+    #[arg(long, value_name = "COLUMN")]
+    keep: Vec<String>,
+    /// The file to write [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    threads: ThreadArgs,
+    #[command(flatten)]
+    data: DataArgs,
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let saved = SavedModel::load(&args.model)?;
+    let (model, names) = (&saved.fit.model, saved.classes.names());
+    args.check(model)?;
+    let inputs = [&[args.model.as_path()], &args.data.paths()[..]].concat();
+    let mut destination = Destination::open(args.output.as_deref(), &inputs)?;
+    let labels: Vec<_> = names.iter().map(|name| csv_cell(name)).collect();
+
+    // The header waits for the first rows, so that a file that is refused prints nothing.
+    let mut header = args.header(model, &names);
+    let path = &args.data.path;
+    let mut predict = |options: &ReadOptions| {
+        let lines = |x: Matrix<'_>, kept: &[Column]| Ok(args.lines(model, &labels, x, kept)?);
+        saved.for_each_batch(path, options, &args.keep, lines, |lines: String| {
+            destination.write(std::mem::take(&mut header).as_bytes())?;
+            destination.write(lines.as_bytes())
+        })
+    };
+    let options = args.data.read.options(args.threads.threads);
+    let on_screen = args.output.is_none() && std::io::stdout().is_terminal();
+    let notes = if on_screen { predict(&options) } else { reading(path, options, predict) }?;
+    destination.write(header.as_bytes())?;
+    destination.finish()?;
+    print_notes(&notes);
+    Ok(Status::Success)
+}
+
+impl Args {
+    fn check(&self, model: &Model) -> Result<()> {
+        let has_probabilities = *model.link() != Link::None;
+        ensure!(
+            has_probabilities || !self.probabilities,
+            "this model has no probabilities; train it with --probabilities, or with --loss softmax"
+        );
+        if let Some(threshold) = self.threshold {
+            ensure!(
+                model.classes() == 2,
+                "--threshold needs two classes; this model has {}",
+                model.classes()
+            );
+            ensure!(!threshold.is_nan(), "--threshold must be a number");
+            ensure!(
+                !has_probabilities || (0.0..=1.0).contains(&threshold),
+                "--threshold is a probability for this model, so it must be from 0 to 1"
+            );
+        }
+        Ok(())
+    }
+
+    fn header(&self, model: &Model, names: &[String]) -> String {
+        let mut columns = [&self.keep[..], &["prediction".to_owned()]].concat();
+        match model.score_count() {
+            _ if !self.scores => {}
+            1 => columns.push("score".into()),
+            _ => columns.extend(names.iter().map(|name| format!("score_{name}"))),
+        }
+        if self.probabilities {
+            columns.extend(names.iter().map(|name| format!("probability_{name}")));
+        }
+        let cells: Vec<_> = columns.iter().map(|name| csv_cell(name)).collect();
+        if cells.len() > 1 { cells.join(",") + "\n" } else { String::new() }
+    }
+
+    fn lines(
+        &self,
+        model: &Model,
+        labels: &[Cow<'_, str>],
+        x: Matrix<'_>,
+        kept: &[Column],
+    ) -> hingeline::Result<String> {
+        let scores = model.scores(x, self.threads.threads)?;
+        let by_probability = self.threshold.is_some() && *model.link() != Link::None;
+        let wanted = self.probabilities || by_probability;
+        let probabilities = if wanted { model.probabilities(&scores)? } else { Vec::new() };
+        let mut probabilities = probabilities.chunks(model.classes());
+        let (mut lines, mut number) = (String::new(), zmij::Buffer::new());
+        for (row, scores) in scores.chunks(model.score_count()).enumerate() {
+            let probabilities = probabilities.next().unwrap_or_default();
+            let class = match (self.threshold, scores, probabilities) {
+                (Some(threshold), _, &[_, later]) | (Some(threshold), &[later], _) => {
+                    (later > threshold).into()
+                }
+                (Some(threshold), &[earlier, later], _) => (later - earlier > threshold).into(),
+                _ => Model::class_of(scores),
+            };
+            for column in kept {
+                lines.extend([&*csv_cell(&column.text(row)), ","]);
+            }
+            lines += &labels[class as usize];
+            let shown = [(self.scores, scores), (self.probabilities, probabilities)];
+            for &value in
+                shown.into_iter().filter(|(asked, _)| *asked).flat_map(|(_, values)| values)
+            {
+                lines.extend([",", number.format(value)]);
+            }
+            lines.push('\n');
+        }
+        Ok(lines)
+    }
+}
+
+/// `text` as a CSV cell that a spreadsheet will not run as a formula.
+fn csv_cell(text: &str) -> Cow<'_, str> {
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@'])
+        && text.contains(char::is_alphanumeric)
+        && !text.parse::<f64>().is_ok_and(f64::is_finite);
+    let text: Cow<'_, str> = if is_formula { format!("'{text}").into() } else { text.into() };
+    match text.contains([',', ';', '\t', '"', '\r', '\n']) {
+        true => format!("\"{}\"", text.replace('"', "\"\"")).into(),
+        false => text,
+    }
+}

@@ -1,0 +1,164 @@
+//! `hingeline train`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use hingeline::{Data, Fit, Link, Settings, Split};
+use hingeline_io::{Dataset, OutputFile, SavedModel};
+use serde_json::json;
+
+use crate::Status;
+use crate::console::{self, note, out};
+use crate::input::DataArgs;
+use crate::settings::SettingsArgs;
+use crate::summary::{self, Score};
+use crate::watch::{interrupted, watched};
+
+const CALIBRATION_FOLDS: usize = 5;
+
+/// Fit a model, and print its certificate and what was read
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  hingeline train penguins.csv --target species --holdout 0.2 -o model
+  hingeline train a9a.xz --loss hinge -C 10 -o model
+  hingeline train x.npy --labels y.npy --l1-ratio 1 -C 0.1 -o model")]
+pub struct Args {
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    data: DataArgs,
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
+
+/// What becomes of a fit, in `train` and in `tune`.
+#[derive(clap::Args)]
+pub struct OutputArgs {
+    /// The model file to write
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    /// Keep this share of the rows out of the fit, and report the score on them
+    #[arg(long, value_name = "SHARE")]
+    holdout: Option<f64>,
+    /// Give a hinge model probabilities, calibrated on held-out folds
+    #[arg(long)]
+    probabilities: bool,
+    /// Print the results as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    args.settings.check()?;
+    let file = args.output.create(&args.data.paths())?;
+    let dataset = args.data.for_training(args.settings.threads)?;
+    let settings = args.settings.resolve(&dataset.classes)?;
+    let split = args.output.split(&dataset, &settings)?;
+    let (training, holdout) = parts(&dataset, split.as_ref())?;
+    let fit = watched("training", |control| settings.fit_with(&training, control));
+    let fit = fit.map_err(|error| hingeline_io::Error::from(error).in_file(&args.data.path))?;
+    let saved = args.output.complete(fit, settings, &dataset, &training)?;
+    args.output.save(file, &saved)?;
+    args.output.report(&saved, &dataset, &training, holdout.as_ref())
+}
+
+/// The rows to fit, and any that are held out.
+pub fn parts<'a>(
+    dataset: &'a Dataset,
+    split: Option<&'a Split>,
+) -> Result<(Data<'a>, Option<Data<'a>>)> {
+    let data = dataset.data()?;
+    let both = split.map(|split| split.apply(&data)).transpose()?;
+    Ok(both.map_or((data, None), |(training, holdout)| (training, Some(holdout))))
+}
+
+impl OutputArgs {
+    /// Starts the model file, so that a bad path fails before the work.
+    pub fn create(&self, inputs: &[&Path]) -> Result<OutputFile> {
+        console::create(&self.output, inputs)
+    }
+
+    /// The split that `--holdout` asks for.
+    pub fn split(&self, dataset: &Dataset, settings: &Settings) -> Result<Option<Split>> {
+        let Some(share) = self.holdout else { return Ok(None) };
+        let split = Split::holdout(&dataset.data()?, share, settings.seed)?;
+        ensure!(!split.validation.is_empty(), "--holdout {share} keeps no row out");
+        Ok(Some(split))
+    }
+
+    /// Calibrates the fit if that was asked for, and joins it with what the data said.
+    pub fn complete(
+        &self,
+        mut fit: Fit,
+        settings: Settings,
+        dataset: &Dataset,
+        training: &Data<'_>,
+    ) -> Result<SavedModel> {
+        if self.probabilities && *fit.model.link() == Link::None && !interrupted() {
+            let folds = Split::folds(training, CALIBRATION_FOLDS, settings.seed)?;
+            let calibrate = |control: hingeline::Control<'_>| {
+                settings.calibrate(training, &fit, &folds, control)
+            };
+            fit.model = watched("calibrating", calibrate)?;
+        }
+        let fingerprint = fit.multipliers.is_some().then(|| training.fingerprint());
+        let saved = SavedModel::new(fit, settings, dataset.classes.clone(), dataset.inputs.clone());
+        Ok(SavedModel { fingerprint, ..saved })
+    }
+
+    /// Writes the model. One that Ctrl-C cut short never takes the place of another.
+    pub fn save(&self, file: OutputFile, saved: &SavedModel) -> Result<()> {
+        if !(interrupted() && self.output.is_file()) {
+            return Ok(file.finish(&saved.to_bytes()?)?);
+        }
+        let beside = self.output.with_added_extension("interrupted");
+        if beside.exists() && SavedModel::load(&beside).is_err() {
+            bail!("interrupted; {} is in the way of the unfinished model", beside.display());
+        }
+        saved.save(&beside)?;
+        note!(
+            "note: {} is unchanged; the unfinished model is {}",
+            self.output.display(),
+            beside.display()
+        );
+        Ok(())
+    }
+
+    /// Prints the results, and gives the exit status.
+    pub fn report(
+        &self,
+        saved: &SavedModel,
+        dataset: &Dataset,
+        training: &Data<'_>,
+        holdout: Option<&Data<'_>>,
+    ) -> Result<Status> {
+        let (model, threads) = (&saved.fit.model, saved.settings.threads);
+        let score = Score::of(model, training, threads)?;
+        let holdout = holdout
+            .map(|data| model.evaluate(data, threads).map(|e| (e, data.rows().len())))
+            .transpose()?;
+        if self.json {
+            let mut facts = summary::fit_json(saved, &score);
+            if !dataset.treatments.is_empty() {
+                let column = |(name, treatment)| json!({ "name": name, "treatment": treatment });
+                facts["columns"] = dataset.treatments.iter().cloned().map(column).collect();
+            }
+            if let Some((evaluation, rows)) = &holdout {
+                facts["holdout"] = super::evaluate::headline_json(evaluation, *rows);
+            }
+            if let Some(path) = &saved.tuning {
+                facts["tuning"] = json!(path);
+            }
+            out!("{facts}")?;
+        } else {
+            summary::print_read(dataset)?;
+            summary::print_fit(saved, &score)?;
+            if let Some((evaluation, rows)) = &holdout {
+                let auc = evaluation.auc.map(|auc| format!(", AUC {auc:.4}")).unwrap_or_default();
+                out!("holdout      {:.2}% on {rows} rows{auc}", 100.0 * evaluation.accuracy)?;
+            }
+        }
+        Ok(summary::conclude(saved, &score))
+    }
+}

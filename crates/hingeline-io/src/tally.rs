@@ -1,0 +1,79 @@
+//! The distinct values of a column, and when two spellings are one value.
+
+use foldhash::HashMap;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::frame::Cell;
+
+/// One distinct spelling.
+pub(crate) struct Distinct {
+    pub text: String,
+    pub count: u64,
+    /// Where it first stands.
+    pub place: u64,
+}
+
+/// Numbers spellings in the order in which they first appear.
+#[derive(Default)]
+pub(crate) struct Tally {
+    texts: HashMap<String, u32>,
+    /// By their bits, which saves printing each number.
+    numbers: HashMap<u64, u32>,
+    pub distinct: Vec<Distinct>,
+}
+
+impl Tally {
+    #[inline]
+    pub fn add(&mut self, cell: Cell<'_>, place: u64) -> u32 {
+        let known = match cell {
+            Cell::Number(number) => self.numbers.get(&number.to_bits()),
+            Cell::Text(text) => self.texts.get(text),
+        };
+        let id = known.copied().unwrap_or_else(|| self.insert(cell, place));
+        self.distinct[id as usize].count += 1;
+        id
+    }
+
+    fn insert(&mut self, cell: Cell<'_>, place: u64) -> u32 {
+        let id = self.distinct.len() as u32;
+        match cell {
+            Cell::Number(number) => self.numbers.insert(number.to_bits(), id),
+            Cell::Text(text) => self.texts.insert(text.to_owned(), id),
+        };
+        self.distinct.push(Distinct { text: cell.text().into_owned(), count: 0, place });
+        id
+    }
+
+    /// The commonest spelling of each value, sorted, and a remark if any were joined.
+    pub fn values(&self) -> (Vec<String>, Option<String>) {
+        let mut spellings: Vec<_> = self.distinct.iter().map(|one| (key(&one.text), one)).collect();
+        spellings.sort_by(|(key, one), (other_key, other)| {
+            (key, other.count, &one.text).cmp(&(other_key, one.count, &other.text))
+        });
+        let joined = spellings.windows(2).find(|pair| pair[0].0 == pair[1].0);
+        let remark = joined.map(|pair| {
+            let [kept, other] = [0, 1].map(|i| crate::error::quoted(&pair[i].1.text));
+            format!("spellings such as {other} and {kept} are taken as one")
+        });
+        spellings.dedup_by(|later, first| later.0 == first.0);
+        let mut values: Vec<String> = spellings.iter().map(|(_, one)| one.text.clone()).collect();
+        values.sort();
+        (values, remark)
+    }
+}
+
+/// What is left of a value without its accidents of spelling.
+///
+/// Words lose their letter case. Codes of one or two letters keep it: `Aa` is not `AA`.
+pub(crate) fn key(text: &str) -> String {
+    if let Some((whole, zeros)) = text.split_once('.')
+        && whole.parse::<i64>().is_ok()
+        && zeros.bytes().all(|byte| byte == b'0')
+    {
+        return whole.to_owned();
+    }
+    let normal: String = if text.is_ascii() { text.to_owned() } else { text.nfkc().collect() };
+    // A text with digits may be an identifier, in which case matters.
+    let is_word = normal.chars().nth(2).is_some() && !normal.contains(|c: char| c.is_ascii_digit());
+    if is_word { normal.to_lowercase() } else { normal }
+}
