@@ -1,5 +1,7 @@
 """Hingeline against MLlib, on one local Spark session for each."""
 
+import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,20 +17,20 @@ from worker import Entry
 
 def _entry(folder: Path, problem: Problem, threads: int, ours: bool) -> Entry:
     """The frame is cached, and Spark is warm from a small fit, before the clock starts."""
-    import hingeline.spark
     import pyarrow as pa
     import pyarrow.parquet as pq
     from pyspark.ml import classification
     from pyspark.ml.functions import array_to_vector
     from pyspark.sql import SparkSession
 
+    import hingeline.spark
+
     X, y = load(folder, problem.data)
     path, offsets = scratch("rows.parquet"), np.arange(len(y) + 1) * X.shape[1]
     table = pa.table({"x": pa.ListArray.from_arrays(offsets, X.ravel()), "label": y.astype(float)})
     pq.write_table(table, path, row_group_size=2000)
+    os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
     builder = SparkSession.builder.master(f"local[{threads}]").config("spark.driver.memory", "6g")
-    for address in ("spark.driver.host", "spark.driver.bindAddress"):
-        builder = builder.config(address, "127.0.0.1")
     frame = builder.config("spark.ui.enabled", False).getOrCreate().read.parquet(path)
     frame = (
         frame.select(array_to_vector("x").alias("features"), "label").repartition(threads).cache()

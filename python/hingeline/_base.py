@@ -116,7 +116,8 @@ class LinearClassifier(
 
         self.certificate_, self.history_ = fit["certificate"], fit["history"]
         self.objective_ = self.certificate_["objective"]
-        self.duality_gap_, self.converged_, _ = _core.verdict(self.certificate_)
+        self.duality_gap_ = _core.gap(self.certificate_)
+        self.converged_ = _core.shortfall(self.certificate_) is None
         self.n_iter_: Any = self.certificate_["steps"]
 
         for stale in ("support_", "dual_coef_"):
@@ -158,11 +159,8 @@ class LinearClassifier(
         return self._as_fit() if usable else None
 
     def _warn_if_uncertified(self) -> None:
-        gap, converged, reason = _core.verdict(self.certificate_)
-        if not converged:
-            remark = "" if gap is None else f" Its gap is {gap:.2e}."
-            message = f"{type(self).__name__} stopped short of the optimum: {reason}.{remark}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=6)
+        if shortfall := _core.shortfall(self.certificate_):
+            warnings.warn(f"{type(self).__name__} {shortfall}", ConvergenceWarning, stacklevel=6)
 
     def _model(self) -> Model:
         if "coef_" not in self.__dict__:

@@ -52,7 +52,20 @@ pub fn feature_names(saved: SavedParts<'_>) -> Result<Vec<String>> {
 
 #[pyfunction]
 pub fn load(py: Python<'_>, path: PathBuf) -> Result<Bound<'_, PyDict>> {
-    let saved = py.detach(|| SavedModel::load(&path))?;
+    parts_of(py, py.detach(|| SavedModel::load(&path))?)
+}
+
+#[pyfunction]
+pub fn encode_model(saved: SavedParts<'_>) -> Result<Vec<u8>> {
+    Ok(saved.saved()?.to_bytes()?)
+}
+
+#[pyfunction]
+pub fn decode_model<'py>(py: Python<'py>, file: &[u8]) -> Result<Bound<'py, PyDict>> {
+    parts_of(py, SavedModel::from_bytes(file)?)
+}
+
+fn parts_of(py: Python<'_>, saved: SavedModel) -> Result<Bound<'_, PyDict>> {
     let parts = PyDict::new(py);
     parts.set_item("fit", FitParts::of(py, saved.fit, saved.fingerprint)?)?;
     parts.set_item("settings", Plain(saved.settings))?;

@@ -53,11 +53,17 @@ impl FitParts<'_> {
     }
 }
 
-/// A certificate's gap, whether it converged, and why it ended.
 #[pyfunction]
-pub fn verdict(certificate: Plain<Certificate>) -> (Option<f64>, bool, String) {
-    let certificate = certificate.0;
-    (certificate.gap(), certificate.converged(), certificate.stop.to_string())
+pub fn gap(certificate: Plain<Certificate>) -> Option<f64> {
+    certificate.0.gap()
+}
+
+/// The end of a warning about a fit that did not converge.
+#[pyfunction]
+pub fn shortfall(certificate: Plain<Certificate>) -> Option<String> {
+    let certificate = Some(certificate.0).filter(|certificate| !certificate.converged())?;
+    let gap = certificate.gap().map(|gap| format!(" Its gap is {gap:.2e}.")).unwrap_or_default();
+    Some(format!("stopped short of the optimum: {}.{gap}", certificate.stop))
 }
 
 #[pyfunction]

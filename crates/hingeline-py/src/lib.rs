@@ -13,9 +13,9 @@ mod watch;
 #[pyo3::pymodule]
 mod _core {
     #[pymodule_export]
-    use crate::files::{feature_names, load, save};
+    use crate::files::{decode_model, encode_model, feature_names, load, save};
     #[pymodule_export]
-    use crate::fit::{fit, verdict};
+    use crate::fit::{fit, gap, shortfall};
     #[pymodule_export]
     use crate::inspect::{geometry, influences, margins};
     #[pymodule_export]

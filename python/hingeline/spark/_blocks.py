@@ -1,0 +1,167 @@
+"""A data frame's rows as cached blocks, and the rounds of questions that go over them.
+
+A task keeps nothing between rounds, so Spark may retry any of them, anywhere. Bad input comes back
+as a value and is raised on the driver: raised in a task, it would be retried and then buried in a
+Java stack trace.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyspark import RDD, StorageLevel, TaskContext
+from pyspark.serializers import NoOpSerializer
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import to_arrow_schema
+
+from hingeline import _core
+from hingeline._types import Codes, Features, Floats, Rows
+from hingeline.spark._vectors import as_features
+
+#: Features, labels and weights; or what was wrong with them.
+Block = tuple[Features, Codes, Floats | None] | ValueError
+Answer = bytes | ValueError
+
+#: Small enough for the allocator to reuse a block's memory, which halves the time of a round.
+_BLOCK_BYTES = 12 << 20
+
+#: Up to this many answers go straight to the driver: another stage would cost more than it saves.
+_DIRECT_ANSWERS = 16
+
+
+def _narrowed(values: NDArray[Any]) -> NDArray[Any]:
+    """Half the bytes to cache and read in each round, if that changes no number."""
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32)
+    return single if (single == values).all() else values
+
+
+def _block(batches: list[pa.RecordBatch]) -> Block:
+    vectors, *numbers = (batches[0] if len(batches) == 1 else pa.concat_batches(batches)).columns
+    labels, *weights = (column.to_numpy(zero_copy_only=False) for column in numbers)
+    valid = (labels >= 0) & (labels < 2**31) & (labels == np.floor(labels))
+    if not valid.all():
+        return ValueError(f"Labels must be 0, 1, 2 and so on, but one is {labels[~valid][0]}.")
+    try:
+        x = as_features(vectors)
+    except ValueError as error:
+        return error
+    x = (_narrowed(x[0]), *x[1:]) if isinstance(x, tuple) else _narrowed(x)
+    return x, labels.astype(np.uint32), weights[0] if weights else None
+
+
+def _pack(schema: pa.Schema, megabytes: float, messages: Iterable[bytes]) -> Iterator[Block]:
+    """Cuts or gathers one partition's Arrow batches into blocks."""
+    held: list[pa.RecordBatch] = []
+    held_bytes = 0
+    for message in messages:
+        batch = pa.ipc.read_record_batch(pa.py_buffer(message), schema)
+        # Each block's answer is at least as large as a dense row, so wide data get larger blocks.
+        width = pc.max(batch.column(0).field("size")).as_py() or 0
+        size = megabytes * 2**20 or min(max(_BLOCK_BYTES, 256 * width), 16 * _BLOCK_BYTES)
+        step = max(math.ceil(len(batch) / math.ceil(len(message) / size)), 1)
+        for start in range(0, len(batch), step):
+            held.append(batch.slice(start, step))
+            held_bytes += held[-1].nbytes
+            if held_bytes >= size / 2:
+                yield _block(held)
+                held, held_bytes = [], 0
+    if held:
+        yield _block(held)
+
+
+def _extent(block: Block) -> tuple[int, int] | ValueError:
+    """The block's width, and the classes that its labels call for."""
+    if isinstance(block, ValueError):
+        return block
+    x, labels, _ = block
+    return x[3] if isinstance(x, tuple) else x.shape[1], int(labels.max()) + 1
+
+
+def _merged(answers: list[Answer]) -> Answer:
+    errors = [answer for answer in answers if isinstance(answer, ValueError)]
+    return errors[0] if errors else _core.merge([one for one in answers if isinstance(one, bytes)])
+
+
+def _answer(question: bytes, classes: int, partition: int, blocks: Iterable[Any]) -> list[Any]:
+    task, first_rows = TaskContext.get(), [0]
+
+    def numbered() -> Iterator[tuple[int, Rows]]:
+        for number, (x, labels, weights) in enumerate(blocks):
+            yield partition << 32 | number, (x, labels, classes, weights)
+            first_rows[0] += len(labels)
+
+    try:
+        answer = _core.answer(question, numbered(), max(int(task.cpus()), 1) if task else 1)
+    except ValueError as error:
+        where = f"Counting from row {first_rows[0]} of partition {partition}"
+        return [(partition, ValueError(f"{where}, {error}"))]
+    return [] if answer is None else [(partition, answer)]
+
+
+def reduce_in_order(
+    values: RDD[tuple[int, Any]], fold: Callable[[list[Any]], Any], depth: int
+) -> Any:
+    """Folds each partition's numbered value in a tree whose shape is fixed.
+
+    Spark's own `treeReduce` folds values as they arrive, so its sums differ from run to run.
+    """
+
+    def folded(numbered: Iterable[tuple[int, Any]]) -> Any:
+        return fold([value for _, value in sorted(numbered, key=lambda pair: pair[0])])
+
+    count = values.getNumPartitions()
+    fan = max(math.ceil(count ** (1 / depth)), _DIRECT_ANSWERS)
+    while count > fan:
+        count = math.ceil(count / fan)
+        values = values.groupBy(lambda pair: pair[0] // fan, count, int).mapValues(folded)
+    return folded(values.collect())
+
+
+class Blocks:
+    """Rows cached on the executors for the length of a `with` block."""
+
+    def __init__(self, rows: DataFrame, megabytes: float, depth: int) -> None:
+        """`rows` has the vectors, the labels and perhaps the weights. A size of 0 is automatic."""
+        # The public route from Arrow to an RDD passes the rows through Python twice, and takes
+        # three times as long.
+        batches = rows._jdf.toArrowBatchRdd().toJavaRDD()
+        messages: RDD[bytes] = RDD(batches, rows.sparkSession.sparkContext, NoOpSerializer())
+        pack = partial(_pack, to_arrow_schema(rows.schema), megabytes)
+        self._blocks = messages.mapPartitions(pack)
+        self._depth, self.rounds = depth, 0
+
+    def __enter__(self) -> Self:
+        self._blocks.persist(StorageLevel.MEMORY_AND_DISK)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._blocks.unpersist()
+
+    def survey(self) -> tuple[int, int]:
+        """The number of features and of classes. This is the round that fills the cache."""
+        self.rounds += 1
+        extents = [_checked(extent) for extent in self._blocks.map(_extent).collect()]
+        widths = sorted({width for width, _ in extents})
+        if not widths:
+            raise ValueError("There are no rows to train on.")
+        if len(widths) > 1:
+            raise ValueError(f"The feature vectors differ in size: {widths[0]} and {widths[-1]}.")
+        return widths[0], max(classes for _, classes in extents)
+
+    def ask(self, classes: int, question: bytes) -> bytes:
+        """One round: every block's answer, merged."""
+        self.rounds += 1
+        answers = self._blocks.mapPartitionsWithIndex(partial(_answer, question, classes))
+        return _checked(reduce_in_order(answers, _merged, self._depth))
+
+
+def _checked(value: Any) -> Any:
+    if isinstance(value, ValueError):
+        raise value
+    return value
