@@ -16,7 +16,7 @@ from sklearn.linear_model._base import SparseCoefMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from hingeline import _core, _input, _saving, _settings
+from hingeline import _core, _input, _saving, _settings, _tables
 from hingeline._inspection import InspectionMixin
 from hingeline._types import Features, Fit, Floats, Model, Rows, Settings
 
@@ -170,6 +170,8 @@ class LinearClassifier(
         return weights, np.array(self.intercept_, np.float64, ndmin=1), self._link
 
     def _features(self, X: Any) -> Features:
+        if self._extras and _tables.encoding(self._extras):
+            return _tables.encoded(_saving.as_saved(self), X)
         return _input.checked_features(self, X, reset=False)
 
     def _labelled(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:

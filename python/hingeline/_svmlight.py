@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from hingeline import _core
+from hingeline._settings import threads
 
 
 def load_svmlight_file(
@@ -48,21 +49,24 @@ def load_svmlight_file(
         raise ValueError("multilabel, offset and length are not supported.")
     if zero_based not in (True, False, "auto"):
         raise ValueError(f"zero_based must be True, False or 'auto', not {zero_based!r}.")
+    source: str | bytes
     if isinstance(f, int):
         with open(f, "rb", closefd=False) as file:
             source = file.read()
-    else:
-        source = f.read() if hasattr(f, "read") else os.fsdecode(f)
-        if hasattr(f, "read") and isinstance(source, str):
+    elif hasattr(f, "read"):
+        source = f.read()
+        if not isinstance(source, bytes):
             raise TypeError("The file must be opened in binary mode.")
+    else:
+        source = os.fsdecode(f)
     base = None if zero_based == "auto" else int(not zero_based)
-    (values, indices, offsets, width), y, queries = _core.read_libsvm(source, base)
+    (values, indices, offsets, width), y, queries = _core.read_libsvm(source, base, threads(None))
     if n_features is not None and n_features < width:
         raise ValueError(f"n_features is {n_features}, but the file has {width} features.")
     if len(values) < 2**31:
         # SciPy would otherwise widen the indices to match.
         offsets = offsets.astype(np.int32)
-    arrays = values.astype(dtype, copy=False), indices.view(np.int32), offsets
+    arrays = values.astype(dtype, copy=False), indices, offsets
     X = sp.csr_matrix(arrays, shape=(len(y), n_features or max(width, 1)))
     X.has_canonical_format = True
     return (X, y, queries) if query_id else (X, y)

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use hingeline::{Data, Matrix, MatrixBuf, Values, ValuesBuf};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyArrayDyn, PyReadonlyArray1, PyReadonlyArrayDyn};
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -128,6 +129,20 @@ impl Rows<'_> {
             }
         })
     }
+}
+
+/// Hands a matrix to Python in the form that [`Features`] takes, without a copy.
+pub fn features_of(py: Python<'_>, matrix: MatrixBuf) -> PyResult<Bound<'_, PyAny>> {
+    let shape = (matrix.view().rows(), matrix.view().columns());
+    let (values, pattern) = matrix.into_parts();
+    let values = match values {
+        ValuesBuf::F32(values) => PyArray1::from_vec(py, values).into_any(),
+        ValuesBuf::F64(values) => PyArray1::from_vec(py, values).into_any(),
+    };
+    let Some((indices, offsets)) = pattern else { return values.call_method1("reshape", shape) };
+    // The limit on features keeps every index below 2³¹.
+    let indices = PyArray1::<i32>::from_vec(py, bytemuck::cast_vec(indices));
+    (values, indices, PyArray1::from_vec(py, offsets), shape.1).into_bound_py_any(py)
 }
 
 /// Hands `values` to NumPy as rows of `width`, without a copy.

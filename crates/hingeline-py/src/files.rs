@@ -28,13 +28,10 @@ impl SavedParts<'_> {
     pub fn saved(self) -> Result<SavedModel> {
         Ok(SavedModel {
             fingerprint: self.fit.fingerprint,
-            fit: self.fit.fit()?,
-            settings: self.settings.0,
-            classes: self.classes.0,
-            inputs: self.inputs.0,
             tuning: self.tuning.0,
             interface: self.interface.0,
             imported: self.imported,
+            ..SavedModel::new(self.fit.fit()?, self.settings.0, self.classes.0, self.inputs.0)
         })
     }
 }

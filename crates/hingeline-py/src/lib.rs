@@ -7,6 +7,7 @@ mod fit;
 mod inspect;
 mod model;
 mod plain;
+mod readers;
 mod selection;
 mod watch;
 
@@ -20,6 +21,8 @@ mod _core {
     use crate::inspect::{geometry, influences, margins};
     #[pymodule_export]
     use crate::model::{predict, probabilities, scores};
+    #[pymodule_export]
+    use crate::readers::{encode_table, read_libsvm, table_columns};
     #[pymodule_export]
     use crate::selection::{calibrate, folds, path};
 

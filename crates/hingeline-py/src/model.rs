@@ -1,6 +1,6 @@
 //! Scores, classes and probabilities.
 
-use hingeline::{Link, Model};
+use hingeline::{Link, Model, Scorer};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::exceptions::PyValueError;
@@ -15,12 +15,26 @@ use crate::plain::Plain;
 pub struct ModelParts<'py>(PyReadonlyArrayDyn<'py, f64>, PyReadonlyArray1<'py, f64>, Plain<Link>);
 
 impl ModelParts<'_> {
-    pub fn model(&self) -> Result<Model> {
-        let Self(weights, bias, link) = self;
+    fn scorer(&self) -> Result<Scorer<'_>> {
+        let Self(weights, bias, _) = self;
         if weights.shape().last() != Some(&bias.len()) {
             return Err(PyValueError::new_err("each score needs weights and one bias").into());
         }
-        Ok(Model::new(row_order(weights)?.to_vec(), bias.as_array().to_vec(), link.0.clone())?)
+        Ok(Scorer::new(row_order(weights)?, bias.as_slice()?)?)
+    }
+
+    fn with_weights(&self, weights: Vec<f64>) -> Result<Model> {
+        Ok(Model::new(weights, self.1.as_array().to_vec(), self.2.0.clone())?)
+    }
+
+    pub fn model(&self) -> Result<Model> {
+        self.scorer()?;
+        self.with_weights(row_order(&self.0)?.to_vec())
+    }
+
+    fn scores(&self, py: Python<'_>, x: &Features<'_>, threads: usize) -> Result<Vec<f64>> {
+        let scorer = self.scorer()?;
+        x.with(|x| Ok(py.detach(|| scorer.scores(x, threads))?))
     }
 
     pub fn of<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyAny>> {
@@ -30,10 +44,6 @@ impl ModelParts<'_> {
     }
 }
 
-fn score_rows(py: Python<'_>, model: &Model, x: &Features<'_>, threads: usize) -> Result<Vec<f64>> {
-    x.with(|x| Ok(py.detach(|| model.scores(x, threads))?))
-}
-
 #[pyfunction]
 pub fn scores<'py>(
     py: Python<'py>,
@@ -41,8 +51,7 @@ pub fn scores<'py>(
     x: Features<'py>,
     threads: usize,
 ) -> Result<Bound<'py, PyArray2<f64>>> {
-    let model = model.model()?;
-    Ok(table(py, score_rows(py, &model, &x, threads)?, model.score_count())?)
+    Ok(table(py, model.scores(py, &x, threads)?, model.1.len())?)
 }
 
 #[pyfunction]
@@ -52,8 +61,8 @@ pub fn predict<'py>(
     x: Features<'py>,
     threads: usize,
 ) -> Result<Bound<'py, PyArray1<u32>>> {
-    let model = model.model()?;
-    Ok(PyArray1::from_vec(py, x.with(|x| Ok(py.detach(|| model.predict(x, threads))?))?))
+    let scorer = model.scorer()?;
+    Ok(PyArray1::from_vec(py, x.with(|x| Ok(py.detach(|| scorer.predict(x, threads))?))?))
 }
 
 #[pyfunction]
@@ -63,7 +72,6 @@ pub fn probabilities<'py>(
     x: Features<'py>,
     threads: usize,
 ) -> Result<Bound<'py, PyArray2<f64>>> {
-    let model = model.model()?;
-    let scores = score_rows(py, &model, &x, threads)?;
-    Ok(table(py, py.detach(|| model.probabilities(&scores))?, model.classes())?)
+    let (scores, link) = (model.scores(py, &x, threads)?, model.with_weights(Vec::new())?);
+    Ok(table(py, py.detach(|| link.probabilities(&scores))?, link.classes())?)
 }

@@ -42,7 +42,7 @@ pub use descent::{Descent, EarlyStopping, Length, Optimizer, Schedule};
 pub use error::{Error, Result, limits};
 pub use fit::{Certificate, Fit, Multipliers, Stop};
 pub use matrix::{Matrix, MatrixBuf, Values, ValuesBuf};
-pub use model::{Boundary, Geometry, Influence, Link, Model, Place, RowGeometry};
+pub use model::{Boundary, Geometry, Influence, Link, Model, Place, RowGeometry, Scorer};
 pub use selection::{
     ClassFigures, Evaluation, Grid, Metric, Path, PathPoint, Search, Split, Trial, Tuned,
 };

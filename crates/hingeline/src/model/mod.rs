@@ -6,6 +6,7 @@ mod geometry;
 pub(crate) use columns::Columns;
 pub use columns::Influence;
 pub use geometry::{Boundary, Geometry, Place, RowGeometry};
+pub use scores::Scorer;
 
 mod scores;
 
@@ -49,8 +50,7 @@ impl Model {
 
     /// Builds a model from one bias for each score, and weights laid out as [`Self::weights`].
     pub fn new(weights: Vec<f64>, bias: Vec<f64>, link: Link) -> Result<Self> {
-        check_len("or more biases", 1, bias.len().min(1))?;
-        check_len("weights", weights.len().next_multiple_of(bias.len()), weights.len())?;
+        Scorer::new(&weights, &bias)?;
         check_limit("classes", bias.len(), limits::CLASSES)?;
         check_limit("weights", weights.len(), limits::WEIGHTS)?;
         if !weights.iter().chain(&bias).all(|value| value.is_finite()) {

@@ -9,24 +9,57 @@ use crate::{Data, Matrix, Result, threads};
 const BLOCK: usize = 1024;
 
 impl Model {
+    fn scorer(&self) -> Scorer<'_> {
+        Scorer { weights: &self.weights, bias: &self.bias }
+    }
+
     /// The scores of each row, one row after another. `threads` of 0 means all.
     pub fn scores(&self, x: Matrix<'_>, threads: usize) -> Result<Vec<f64>> {
-        self.map_scores(x, None, threads, self.score_count(), |scores, to| {
-            to.copy_from_slice(scores)
-        })
+        self.scorer().scores(x, threads)
     }
 
     /// As [`Self::scores`], for the rows that `data` uses.
     pub fn scores_of(&self, data: &Data<'_>, threads: usize) -> Result<Vec<f64>> {
         let copy = |scores: &[f64], to: &mut [f64]| to.copy_from_slice(scores);
-        self.map_scores(data.x, data.subset, threads, self.score_count(), copy)
+        self.scorer().map_scores(data.x, data.subset, threads, self.score_count(), copy)
     }
 
     /// The class of each row. `threads` of 0 means all.
     pub fn predict(&self, x: Matrix<'_>, threads: usize) -> Result<Vec<u32>> {
+        self.scorer().predict(x, threads)
+    }
+}
+
+/// Predicts from weights that are kept elsewhere, so that one row does not cost a copy of them all.
+#[derive(Clone, Copy, Debug)]
+pub struct Scorer<'a> {
+    weights: &'a [f64],
+    bias: &'a [f64],
+}
+
+impl<'a> Scorer<'a> {
+    /// Borrows weights and biases that are laid out as a [`Model`]'s.
+    pub fn new(weights: &'a [f64], bias: &'a [f64]) -> Result<Self> {
+        check_len("or more biases", 1, bias.len().min(1))?;
+        check_len("weights", weights.len().next_multiple_of(bias.len()), weights.len())?;
+        Ok(Self { weights, bias })
+    }
+
+    fn score_count(&self) -> usize {
+        self.bias.len()
+    }
+
+    /// As [`Model::scores`].
+    pub fn scores(&self, x: Matrix<'_>, threads: usize) -> Result<Vec<f64>> {
+        let copy = |scores: &[f64], to: &mut [f64]| to.copy_from_slice(scores);
+        self.map_scores(x, None, threads, self.score_count(), copy)
+    }
+
+    /// As [`Model::predict`].
+    pub fn predict(&self, x: Matrix<'_>, threads: usize) -> Result<Vec<u32>> {
         self.map_scores(x, None, threads, 1, |scores, classes| {
             for (scores, class) in scores.chunks(self.score_count()).zip(classes) {
-                *class = Self::class_of(scores);
+                *class = Model::class_of(scores);
             }
         })
     }
@@ -40,13 +73,13 @@ impl Model {
         width: usize,
         write: impl Fn(&[f64], &mut [T]) + Sync,
     ) -> Result<Vec<T>> {
-        check_len("features", self.features(), x.columns())?;
+        check_len("features", self.weights.len() / self.score_count(), x.columns())?;
         let (k, count) = (self.score_count(), subset.map_or(x.rows(), <[u32]>::len));
         let features = Features::new(x, 1.0);
         // Rearranging the weights only pays when the rows hold more entries than there are features.
         let packed = (x.stored() > 2 * x.columns()).then(|| {
-            let mut packed = Weights::new(&features, &self.weights, k, Precision::Double);
-            packed.set(x.columns(), &self.bias);
+            let mut packed = Weights::new(&features, self.weights, k, Precision::Double);
+            packed.set(x.columns(), self.bias);
             packed
         });
         let score_part = |(first, results): (usize, &mut [T])| {
@@ -86,7 +119,7 @@ impl Model {
     fn score_in_place(&self, x: Matrix<'_>, rows: &[u32], scores: &mut [f64]) {
         let k = self.score_count();
         for (&row, scores) in rows.iter().zip(scores.chunks_mut(k)) {
-            scores.copy_from_slice(&self.bias);
+            scores.copy_from_slice(self.bias);
             x.for_each_in_row(row as usize, |j, value| {
                 scores
                     .iter_mut()

@@ -1,0 +1,64 @@
+//! LIBSVM text, and data frames for models that were trained on tables.
+
+use std::path::PathBuf;
+
+use hingeline_io::{Column, Encoding, Frame};
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+
+use crate::arrays::features_of;
+use crate::error::Result;
+use crate::files::SavedParts;
+use crate::plain::Plain;
+
+#[derive(FromPyObject)]
+pub enum Source {
+    Content(PyBackedBytes),
+    Path(PathBuf),
+}
+
+/// The features, the labels and the query ids.
+#[pyfunction]
+pub fn read_libsvm(
+    py: Python<'_>,
+    source: Source,
+    base: Option<u32>,
+    threads: usize,
+) -> Result<Bound<'_, PyAny>> {
+    let file = py.detach(|| match &source {
+        Source::Content(bytes) => hingeline_io::read_libsvm(&bytes[..], base, threads),
+        Source::Path(path) => hingeline_io::read_libsvm_file(path, base, threads),
+    })?;
+    let labels = PyArray1::from_vec(py, file.labels);
+    let query_ids = PyArray1::from_vec(py, file.query_ids);
+    Ok((features_of(py, file.matrix)?, labels, query_ids).into_bound_py_any(py)?)
+}
+
+#[pyfunction]
+pub fn table_columns(encoding: Plain<Encoding>) -> Vec<String> {
+    encoding.0.column_names()
+}
+
+#[derive(FromPyObject)]
+pub enum Cells<'py> {
+    Numbers(PyReadonlyArray1<'py, f64>),
+    Text(Vec<PyBackedStr>),
+}
+
+/// The model's features for these columns, and notes on anything unfamiliar in them.
+#[pyfunction]
+pub fn encode_table<'py>(
+    py: Python<'py>,
+    saved: SavedParts<'py>,
+    columns: Vec<(String, Cells<'py>)>,
+) -> Result<(Bound<'py, PyAny>, Vec<String>)> {
+    let column = |(name, cells)| match cells {
+        Cells::Numbers(numbers) => (name, Column::Numbers(numbers.as_array().to_vec())),
+        Cells::Text(texts) => (name, Column::Text(texts.iter().collect())),
+    };
+    let (saved, frame) = (saved.saved()?, Frame::new(columns.into_iter().map(column).collect())?);
+    let (matrix, notes) = py.detach(|| saved.encode(&frame))?;
+    Ok((features_of(py, matrix)?, notes))
+}
