@@ -17,8 +17,10 @@ export PYO3_BUILD_EXTENSION_MODULE=1
 cargo build --locked --workspace --lib --bins --tests
 [ "$(uname)" = Darwin ] && suffix=dylib || suffix=so
 rm -f python/hingeline/_core.abi3.so
-cp "${CARGO_TARGET_DIR:-target}/debug/lib_core.$suffix" python/hingeline/_core.abi3.so
+built=$(cd "${CARGO_TARGET_DIR:-target}/debug" && pwd)
+cp "$built/lib_core.$suffix" python/hingeline/_core.abi3.so
 wait "$installing"
 
 [ $# -gt 0 ] || cargo test --locked --workspace
-PYTHONPATH=$PWD/python python -m pytest --numprocesses auto --dist loadfile "$@"
+export PYTHONPATH=$PWD/python HINGELINE=$built/hingeline
+python -m pytest --numprocesses auto --dist loadfile "$@"

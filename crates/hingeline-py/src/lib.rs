@@ -28,4 +28,10 @@ mod _core {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs the command line, and returns its exit status.
+    #[pyo3::pyfunction]
+    fn run(py: pyo3::Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
+        py.detach(|| hingeline_cli::run(arguments))
+    }
 }
