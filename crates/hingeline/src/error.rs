@@ -46,6 +46,10 @@ pub enum Error {
     Memory { bytes: usize },
     #[error("not separable: no linear boundary puts every row on its own side; use a finite C")]
     NotSeparable,
+    #[error(
+        "the descent diverged by step {step}: a learning rate of {rate:?} is too high; lower it, or give none to have one found"
+    )]
+    Diverged { step: usize, rate: f64 },
     #[error("the model holds a weight or bias that is not finite")]
     NonFiniteModel,
     #[error(

@@ -35,6 +35,10 @@ pub enum Stop {
     Cancelled,
     /// Rounding errors stopped further progress.
     Precision,
+    /// A descent's epochs stopped improving.
+    Plateau,
+    /// A descent barely lowered the objective, because its learning rate is too low.
+    Flat,
 }
 
 impl std::fmt::Display for Stop {
@@ -47,6 +51,10 @@ impl std::fmt::Display for Stop {
             }
             Self::TimeLimit => "the time limit passed",
             Self::StepLimit => "the limit on steps was reached",
+            Self::Plateau => "its epochs stopped improving",
+            Self::Flat => {
+                "its steps ran out with the objective barely lower: the learning rate is too low"
+            }
             Self::Cancelled => "it was interrupted",
             Self::Precision => "it reached the limit of floating-point precision",
         })
@@ -110,6 +118,14 @@ impl Settings {
 
     /// Finds the optimum, with an observer, a way to cancel or a warm start.
     pub fn fit_with(&self, _data: &Data<'_>, _control: Control<'_>) -> Result<Fit> {
+        if self.optimizer != crate::Optimizer::Exact {
+            return crate::descent::fit(self, _data, _control);
+        }
+        Err(crate::Error::Interrupted)
+    }
+
+    /// The objective of any model on these rows, with a lower bound on the optimum.
+    pub fn certify(&self, _data: &Data<'_>, _model: &Model) -> Result<Certificate> {
         Err(crate::Error::Interrupted)
     }
 }

@@ -24,6 +24,7 @@
 //!
 //! The library never prints, exits or installs a signal handler.
 
+mod check;
 mod control;
 mod data;
 mod descent;
@@ -36,9 +37,13 @@ mod selection;
 mod settings;
 mod threads;
 
+pub use check::{
+    Checks, Comparison, GradientCheck, PenaltyCheck, RateSweep, RateTrial, StartCheck,
+    check_gradient, row_losses,
+};
 pub use control::{Control, Progress};
 pub use data::Data;
-pub use descent::{Descent, EarlyStopping, Length, Optimizer, Schedule};
+pub use descent::{Descent, EarlyStopping, Length, Optimizer, Schedule, Trainer};
 pub use error::{Error, Result, limits};
 pub use fit::{Certificate, Fit, Multipliers, Stop};
 pub use matrix::{Matrix, MatrixBuf, Values, ValuesBuf};

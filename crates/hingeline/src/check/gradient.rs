@@ -59,7 +59,8 @@ pub fn check_gradient(
     seed: u64,
 ) -> Result<GradientCheck> {
     check_len("entries in the gradient", point.len(), gradient.len())?;
-    let indices = fastrand::Rng::with_seed(seed).choose_multiple(0..point.len(), count.min(point.len()));
+    let indices =
+        fastrand::Rng::with_seed(seed).choose_multiple(0..point.len(), count.min(point.len()));
     check_along(function, gradient, point, &indices)
 }
 
@@ -101,10 +102,11 @@ pub(super) fn check_along(
 /// The claimed derivative plays no part in choosing the step. A step is trusted when the function
 /// is a parabola across it: its one-sided, second-order differences then equal the central one.
 fn differentiate(mut function: impl FnMut(f64) -> f64, x: f64, centre: f64) -> Option<(f64, f64)> {
-    let mut kinked = false;
+    let mut kink: Option<f64> = None;
     for relative in STEPS {
         let step = (x + relative * x.abs().max(1.0)) - x;
-        let [far_left, left, right, far_right] = [-2.0, -1.0, 1.0, 2.0].map(|n| function(x + n * step) - centre);
+        let [far_left, left, right, far_right] =
+            [-2.0, -1.0, 1.0, 2.0].map(|n| function(x + n * step) - centre);
         let slope = (right - left) / (2.0 * step);
         let from_right = (4.0 * right - far_right) / (2.0 * step);
         let from_left = (far_left - 4.0 * left) / (2.0 * step);
@@ -112,11 +114,11 @@ fn differentiate(mut function: impl FnMut(f64) -> f64, x: f64, centre: f64) -> O
         let rounding = 16.0 * f64::EPSILON * (centre.abs() + right.abs()) / step;
         let size = from_left.abs().max(from_right.abs());
         // Once a kink has been seen, a step so short that rounding could hide it proves nothing.
-        let sharp = !kinked || rounding <= 1e-3 * size;
+        let sharp = kink.is_none_or(|kink| rounding <= 1e-3 * kink.max(size));
         if sharp && disagreement <= 1e-6 * size + rounding {
             return Some((slope, disagreement + rounding));
         }
-        kinked = true;
+        kink = kink.or(Some(disagreement));
     }
     None
 }

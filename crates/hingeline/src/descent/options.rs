@@ -76,7 +76,7 @@ pub struct Descent {
     pub length: Option<Length>,
     /// By default a given rate stays constant, and a found one falls.
     pub schedule: Option<Schedule>,
-    /// μ in v ← μv + gradient, W ← W − ηv. From 0, the default, to below 1.
+    /// μ in v ← μv + gradient of the loss, W ← W − ηv. From 0, the default, to below 1.
     pub momentum: f64,
     /// Return the mean of the models after this many rows have been seen, instead of the last.
     pub average_after: Option<usize>,

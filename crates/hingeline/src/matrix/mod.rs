@@ -15,6 +15,7 @@ mod reader;
 mod simd;
 mod sparse;
 mod statistics;
+mod update;
 pub(crate) mod vector;
 mod view;
 
@@ -29,4 +30,5 @@ pub use owned::{MatrixBuf, ValuesBuf};
 pub(crate) use reader::{Reader, Weights};
 pub(crate) use simd::{Precision, vectorized};
 pub(crate) use statistics::Moments;
+pub(crate) use update::{Move, shrink};
 pub use view::{Matrix, Values};

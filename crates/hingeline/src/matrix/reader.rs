@@ -9,13 +9,13 @@ use super::{Features, Precision, dense, sparse, zeros};
 /// Outside this type θ is always a flat f64 slice, feature by feature with the bias last:
 /// `theta[j * outputs + c]`.
 pub(crate) struct Weights {
-    numbers: Aligned,
-    precision: Precision,
+    pub(super) numbers: Aligned,
+    pub(super) precision: Precision,
     width: usize,
-    outputs: usize,
+    pub(super) outputs: usize,
     /// The distances from one feature to the next, and from one output to the next.
-    steps: (usize, usize),
-    len: usize,
+    pub(super) steps: (usize, usize),
+    pub(super) len: usize,
 }
 
 impl Weights {

@@ -111,6 +111,11 @@ impl<'a> Matrix<'a> {
         self.pattern.is_some()
     }
 
+    /// Whether its numbers are f32.
+    pub(crate) fn is_single(&self) -> bool {
+        matches!(self.values, Values::F32(_))
+    }
+
     /// The number of stored entries.
     pub fn stored(&self) -> usize {
         match self.pattern {

@@ -60,6 +60,13 @@ pub struct RowGeometry {
     pub place: Place,
 }
 
+impl RowGeometry {
+    /// Whether α is known and above zero.
+    pub fn is_support_vector(&self) -> bool {
+        self.multiplier.is_some_and(|alpha| alpha > 0.0)
+    }
+}
+
 /// One boundary, w·x + b = 0, and the rows of its classes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Geometry {
@@ -88,7 +95,7 @@ impl Geometry {
 
     /// The rows with α > 0.
     pub fn support_vectors(&self) -> impl Iterator<Item = &RowGeometry> {
-        self.rows.iter().filter(|row| row.multiplier.is_some_and(|alpha| alpha > 0.0))
+        self.rows.iter().filter(|row| row.is_support_vector())
     }
 }
 

@@ -10,7 +10,10 @@ fn four_points_on_a_line_have_the_textbook_geometry() {
     let settings = Settings::builder().loss(Loss::Hinge).build().unwrap();
     let fit = settings.fit(&sample.data()).unwrap();
     assert_eq!(fit.model.boundaries(&settings).collect::<Vec<_>>(), [FIRST_PAIR]);
-    let geometry = fit.model.geometry(&settings, FIRST_PAIR, Some(&sample.data()), fit.multipliers.as_ref()).unwrap();
+    let geometry = fit
+        .model
+        .geometry(&settings, FIRST_PAIR, Some(&sample.data()), fit.multipliers.as_ref())
+        .unwrap();
     assert_close(&[geometry.width.unwrap()], &[2.0], 1e-9);
     let (rows, alphas): (Vec<usize>, Vec<f64>) =
         geometry.support_vectors().map(|row| (row.row, row.multiplier.unwrap())).unzip();
@@ -22,8 +25,13 @@ fn four_points_on_a_line_have_the_textbook_geometry() {
 fn each_place_has_its_distance_projection_and_slack() {
     let model = Model::new(vec![3.0, 4.0], vec![-5.0], Link::None).unwrap();
     let sample = Sample::new(&[3.0, 4.0, 2.0, 0.0, 1.5, 0.0, 0.0, 0.0], &[1, 1, 0, 1]);
-    let geometry = model.geometry(&Settings::default(), FIRST_PAIR, Some(&sample.data()), None).unwrap();
-    let found: Vec<_> = geometry.rows.iter().map(|row| (row.distance, row.projection, row.slack, row.place)).collect();
+    let geometry =
+        model.geometry(&Settings::default(), FIRST_PAIR, Some(&sample.data()), None).unwrap();
+    let found: Vec<_> = geometry
+        .rows
+        .iter()
+        .map(|row| (row.distance, row.projection, row.slack, row.place))
+        .collect();
     let expected = [
         (4.0, 5.0, 0.0, Place::Outside),
         (0.2, 1.2, 0.0, Place::On),
@@ -37,11 +45,20 @@ fn each_place_has_its_distance_projection_and_slack() {
 fn multipliers_agree_with_places_on_every_boundary() {
     let sample = Sample::clouds(60, 3, 3, 0.0);
     for multiclass in [Multiclass::Joint, Multiclass::OneVsRest] {
-        let settings = Settings::builder().loss(Loss::Hinge).multiclass(multiclass).c(2.0).tol(1e-10).build().unwrap();
+        let settings = Settings::builder()
+            .loss(Loss::Hinge)
+            .multiclass(multiclass)
+            .c(2.0)
+            .tol(1e-10)
+            .build()
+            .unwrap();
         let fit = settings.fit(&sample.data()).unwrap();
         let mut squares = Vec::new();
         for boundary in fit.model.boundaries(&settings) {
-            let geometry = fit.model.geometry(&settings, boundary, Some(&sample.data()), fit.multipliers.as_ref()).unwrap();
+            let geometry = fit
+                .model
+                .geometry(&settings, boundary, Some(&sample.data()), fit.multipliers.as_ref())
+                .unwrap();
             assert_eq!(geometry.rows.len(), if multiclass == Multiclass::Joint { 40 } else { 60 });
             for row in geometry.rows.iter().filter(|row| row.place != Place::On) {
                 let expected = if row.place == Place::Outside { 0.0 } else { 2.0 };

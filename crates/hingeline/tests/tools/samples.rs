@@ -1,6 +1,6 @@
 //! Small seeded data sets.
 
-use hingeline::{Data, Matrix, MatrixBuf};
+use hingeline::{Data, Loss, Matrix, MatrixBuf, Multiclass, Settings, SettingsBuilder};
 
 pub struct Sample {
     pub values: Vec<f64>,
@@ -59,4 +59,12 @@ impl Sample {
 pub fn assert_close(found: &[f64], expected: &[f64], tolerance: f64) {
     let close = found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance);
     assert!(close && found.len() == expected.len(), "{found:?} is not {expected:?}");
+}
+
+/// Every loss with every multiclass scheme that takes it.
+pub fn every_loss() -> impl Iterator<Item = SettingsBuilder> {
+    let losses = [Loss::Hinge, Loss::SquaredHinge, Loss::Softmax].into_iter();
+    let pairs = losses.flat_map(|loss| [(loss, Multiclass::Joint), (loss, Multiclass::OneVsRest)]);
+    let pairs = pairs.chain([(Loss::Hinge, Multiclass::CrammerSinger)]);
+    pairs.map(|(loss, multiclass)| Settings::builder().loss(loss).multiclass(multiclass))
 }

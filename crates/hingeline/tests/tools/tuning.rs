@@ -34,7 +34,8 @@ proptest! {
 fn a_holdout_takes_its_share_but_never_a_last_row() {
     let labels = [vec![0; 80], vec![1; 20], vec![2]].concat();
     let split = Split::holdout(&Sample::new(&[0.0; 101], &labels).data(), 0.25, 3).unwrap();
-    let held = |class| split.validation.iter().filter(|&&row| labels[row as usize] == class).count();
+    let held =
+        |class| split.validation.iter().filter(|&&row| labels[row as usize] == class).count();
     assert_eq!([held(0), held(1), held(2)], [20, 5, 0]);
 }
 
@@ -50,8 +51,10 @@ fn a_warm_path_equals_cold_fits_on_copies_of_the_folds() {
     // A copy knows nothing of the other rows, so this also shows that scaling is learnt in the fold.
     let base = Settings::builder().standardize(true).tol(1e-10);
     let grid = Grid::Given(vec![1.0, 0.03, 10.0]);
-    let search = Search { grid, l1_ratios: vec![0.0, 0.7], metric: Metric::LogLoss, observer: None };
-    let path = search.path(&base.clone().build().unwrap(), &sample.data(), &folds, Control::default());
+    let search =
+        Search { grid, l1_ratios: vec![0.0, 0.7], metric: Metric::LogLoss, observer: None };
+    let path =
+        search.path(&base.clone().build().unwrap(), &sample.data(), &folds, Control::default());
     for point in path.unwrap().points {
         let settings = base.clone().c(point.c).l1_ratio(point.l1_ratio).build().unwrap();
         for (fold, warm) in folds.iter().zip(&point.folds) {
@@ -74,7 +77,12 @@ fn the_default_range_follows_the_units_and_the_margin_narrows_along_it() {
     let tuned = tune(&settings, &sample.data());
     assert!(tuned.fit.certificate.converged());
     assert_eq!(tuned.fit.certificate.c, Some(tuned.path.best().c));
-    assert!(tuned.path.points.is_sorted_by(|a, b| a.margin_width.unwrap() >= 0.999 * b.margin_width.unwrap()));
+    assert!(
+        tuned
+            .path
+            .points
+            .is_sorted_by(|a, b| a.margin_width.unwrap() >= 0.999 * b.margin_width.unwrap())
+    );
 
     let sparse = sample.sparse();
     assert_eq!(tune(&settings, &sample.on(sparse.view())).path.points[0].c, tuned.path.points[0].c);
@@ -97,12 +105,18 @@ fn first_probabilities(model: &Model, data: &Data<'_>) -> Vec<f64> {
 
 #[test]
 fn tiny_classes_with_no_signal_tune_and_give_their_shares() {
-    let cases: [(&[u32], &[f64]); 2] =
-        [(&[0, 0, 0, 0, 0, 1, 1, 1, 1, 2], &[0.5, 0.4, 0.1]), (&[0, 0, 0, 0, 0, 0, 0, 0, 0, 1], &[0.9, 0.1])];
+    let cases: [(&[u32], &[f64]); 2] = [
+        (&[0, 0, 0, 0, 0, 1, 1, 1, 1, 2], &[0.5, 0.4, 0.1]),
+        (&[0, 0, 0, 0, 0, 0, 0, 0, 0, 1], &[0.9, 0.1]),
+    ];
     for (labels, shares) in cases {
         let sample = Sample::new(&[0.0; 20], labels);
         let data = sample.data();
-        assert_close(&first_probabilities(&tune(&Settings::default(), &data).fit.model, &data), shares, 1e-6);
+        assert_close(
+            &first_probabilities(&tune(&Settings::default(), &data).fit.model, &data),
+            shares,
+            1e-6,
+        );
         assert_close(&first_probabilities(&calibrated(Loss::Hinge, &data), &data), shares, 1e-6);
     }
 }

@@ -1,0 +1,176 @@
+//! The weights during a descent, kept so that a step costs only the batch's non-zeros.
+//!
+//! W is `scale` times the stored weights, so the L2 penalty changes one number. Momentum and the L1
+//! penalty move every weight at every step; those moves are logged, and a feature makes up the ones
+//! that it missed when a batch next holds it.
+
+use serde::{Deserialize, Serialize};
+
+use super::task::Task;
+use crate::matrix::{Move, Weights, shrink, vector};
+
+/// The whole log is applied once the steps in it have cost this many visits to each feature.
+const LOG_WORK: usize = 16;
+
+/// An [`Iterate`] at rest. Both vectors hold each feature's numbers, then the bias's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Position {
+    /// Empty for all zeros.
+    pub theta: Vec<f64>,
+    pub velocity: Vec<f64>,
+}
+
+pub(crate) struct Iterate<'a> {
+    task: &'a Task<'a>,
+    pub weights: Weights,
+    pub scale: f64,
+    /// The weights of the constant feature.
+    pub bias: Vec<f64>,
+    velocity: Option<Weights>,
+    bias_velocity: Vec<f64>,
+    /// Entry i is what a feature owes if it has had the first i moves. Thresholds are running sums.
+    log: Vec<Move>,
+    threshold_sum: f64,
+    /// How many logged moves each feature has had.
+    paid: Vec<u32>,
+    log_work: usize,
+}
+
+impl<'a> Iterate<'a> {
+    pub fn new(task: &'a Task<'a>, from: &Position) -> Self {
+        let (k, columns) = (task.outputs(), task.features.x.columns());
+        let unpack = |theta: &[f64]| {
+            let (weights, bias) = theta.split_at((columns * k).min(theta.len()));
+            let bias = if bias.is_empty() { vec![0.0; k] } else { bias.to_vec() };
+            (Weights::new(&task.features, weights, k, task.precision), bias)
+        };
+        let (weights, bias) = unpack(&from.theta);
+        let (velocity, bias_velocity) =
+            (task.momentum > 0.0).then(|| unpack(&from.velocity)).unzip();
+        let bias_velocity = bias_velocity.unwrap_or_else(|| vec![0.0; k]);
+        let (log, paid) = (Vec::new(), Vec::new());
+        Self {
+            task,
+            weights,
+            scale: 1.0,
+            bias,
+            velocity,
+            bias_velocity,
+            log,
+            threshold_sum: 0.0,
+            paid,
+            log_work: 0,
+        }
+    }
+
+    pub fn theta(&mut self) -> Vec<f64> {
+        self.settle();
+        let mut theta = self.weights.to_theta();
+        vector::scale(&mut theta, self.scale);
+        with_bias(theta, &self.bias)
+    }
+
+    pub fn position(&mut self) -> Position {
+        let theta = self.theta();
+        let velocity = self.velocity.as_ref().map(|v| with_bias(v.to_theta(), &self.bias_velocity));
+        Position { theta, velocity: velocity.unwrap_or_default() }
+    }
+
+    /// The penalty, on the scale of the mean loss.
+    pub fn penalty(&mut self) -> f64 {
+        self.settle();
+        let (absolute, squares) = self.weights.norms();
+        let (l1, l2) = (self.task.l1, self.task.l2);
+        let of_bias = self.bias.iter().map(|b| l1 * b.abs() + 0.5 * l2 * b * b).sum();
+        l1 * self.scale * absolute
+            + 0.5 * l2 * self.scale * self.scale * squares
+            + if self.task.free_bias { 0.0 } else { of_bias }
+    }
+
+    /// Brings the features of these rows up to date.
+    pub fn prepare(&mut self, rows: &[u32]) {
+        if self.log.is_empty() {
+            return;
+        }
+        let x = self.task.features.x;
+        let entries = rows.len() * self.task.features.entries_per_row();
+        self.log_work += entries;
+        if entries > x.columns() || self.log_work > LOG_WORK * x.columns() {
+            return self.settle();
+        }
+        self.paid.resize(x.columns(), 0);
+        rows.iter().for_each(|&row| x.for_each_in_row(row as usize, |j, _| self.catch_up(j)));
+    }
+
+    #[inline]
+    fn catch_up(&mut self, feature: usize) {
+        let paid = std::mem::replace(&mut self.paid[feature], self.log.len() as u32);
+        if let Some(owed) = self.owed(paid as usize) {
+            self.weights.move_feature(feature, self.velocity.as_mut(), owed);
+        }
+    }
+
+    fn owed(&self, paid: usize) -> Option<Move> {
+        self.log
+            .get(paid)
+            .map(|&owed| Move { threshold: self.threshold_sum - owed.threshold, ..owed })
+    }
+
+    /// Brings every feature up to date.
+    pub fn settle(&mut self) {
+        if self.paid.is_empty() {
+            self.owed(0)
+                .into_iter()
+                .for_each(|owed| self.weights.move_all(self.velocity.as_mut(), owed));
+        }
+        (0..self.paid.len()).for_each(|feature| self.catch_up(feature));
+        self.paid.clear();
+        self.log.clear();
+        (self.threshold_sum, self.log_work) = (0.0, 0);
+    }
+
+    /// Takes one step. `add_gradient` adds a multiple of the loss's gradient to the weights that it
+    /// is given; `bias_gradient` is the rest of that gradient.
+    pub fn step(
+        &mut self,
+        rate: f64,
+        bias_gradient: &[f64],
+        add_gradient: impl FnOnce(f64, &mut Weights),
+    ) {
+        let Task { momentum, l1, l2, .. } = *self.task;
+        // Momentum multiplies the loss's pull by 1/(1 − μ); the penalty must keep pace.
+        let pull = rate / (1.0 - momentum);
+        let (decay, threshold) = (1.0 - pull * l2, pull * l1);
+        self.scale *= decay;
+        if self.scale < 1e-4 {
+            self.settle();
+            self.weights.scale(std::mem::replace(&mut self.scale, 1.0));
+        }
+        match &mut self.velocity {
+            Some(velocity) => add_gradient(1.0, velocity),
+            None => add_gradient(-rate / self.scale, &mut self.weights),
+        }
+        if momentum > 0.0 || threshold > 0.0 {
+            self.log.push(Move { drift: 0.0, decay: 1.0, threshold: self.threshold_sum });
+            self.threshold_sum += threshold / self.scale;
+            for owed in self.log.iter_mut().rev().take_while(|owed| owed.decay > 0.0) {
+                owed.drift += owed.decay * rate / self.scale;
+                owed.decay = if owed.decay > 1e-16 { owed.decay * momentum } else { 0.0 };
+                self.log_work += 1;
+            }
+        }
+        let (decay, threshold) = if self.task.free_bias { (1.0, 0.0) } else { (decay, threshold) };
+        for ((bias, velocity), gradient) in
+            self.bias.iter_mut().zip(&mut self.bias_velocity).zip(bias_gradient)
+        {
+            *bias = shrink(decay * *bias - rate * (*velocity + gradient), threshold);
+            *velocity = momentum * (*velocity + gradient);
+        }
+    }
+}
+
+fn with_bias(mut theta: Vec<f64>, bias: &[f64]) -> Vec<f64> {
+    let first = theta.len() - bias.len();
+    theta[first..].copy_from_slice(bias);
+    theta
+}

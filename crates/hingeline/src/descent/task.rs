@@ -1,0 +1,207 @@
+//! The objective in the form that a descent takes it: the mean loss, plus the penalty over C·N.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use super::layout::{Layout, Scaling};
+use crate::error::{check_len, check_limit};
+use crate::matrix::{Features, Precision};
+use crate::objective::{Block, Coding, LossKind, Rule};
+use crate::{Bias, ClassWeight, Data, Error, Multiclass, Result, Settings, Split, Stop, limits};
+
+/// Single precision is used on f32 data from this many entries on, where it saves real time.
+const LARGE: usize = 1 << 20;
+
+pub(crate) struct Task<'a> {
+    /// The matrix, without a constant column: the bias is kept apart, since it does not decay.
+    pub features: Features<'a>,
+    pub precision: Precision,
+    pub layout: Layout,
+    /// The rows to train on.
+    pub rows: Vec<u32>,
+    /// The rows that early stopping watches.
+    pub held_out: Vec<u32>,
+    /// For each row of the matrix, its class among those being trained.
+    pub labels: Vec<u32>,
+    /// For each row of the matrix, its weight.
+    pub weights: Vec<f64>,
+    /// Its cost is one over the mean weight, so that a batch's loss estimates the mean.
+    pub rule: Rule,
+    /// N, the sum of the weights, class weights included.
+    pub total_weight: f64,
+    /// The factors on Σ|w| and on Σw²/2.
+    pub l1: f64,
+    pub l2: f64,
+    pub free_bias: bool,
+    /// The mean of ‖x‖² over a sample of the rows, the constant included.
+    pub mean_square: f64,
+    pub loss_at_zero: f64,
+    pub momentum: f64,
+    pub dropout: f64,
+    pub average_after: Option<usize>,
+    pub shuffle: bool,
+    pub seed: u64,
+    pub cancel: Option<&'a AtomicBool>,
+    pub deadline: Option<Instant>,
+}
+
+impl<'a> Task<'a> {
+    /// The task of training on all of `data`.
+    pub fn whole(settings: &Settings, data: &Data<'a>) -> Result<Self> {
+        let (totals, factors) = class_weights(settings, data)?;
+        let present: Vec<usize> =
+            (0..data.classes).filter(|&c| totals[c] * factors[c] > 0.0).collect();
+        if present.len() < 2 {
+            return Err(Error::TooFewClasses { found: present.len() });
+        }
+        let mut layout = Layout::new(settings, data.x.columns(), data.classes);
+        if layout.scores > 1 {
+            layout.trained.clone_from(&present);
+        }
+        if settings.standardize {
+            layout.scaling = Some(scaling(settings, data)?);
+        }
+        let mut task = Self::new(settings, data, layout)?;
+        if let Some(share) = settings.descent.early_stopping.and_then(|rule| rule.holdout) {
+            let split = Split::holdout(&data.with_subset(&task.rows)?, share, settings.seed)?;
+            (task.rows, task.held_out) = (split.training, split.validation);
+        }
+        Ok(task)
+    }
+
+    /// The task of training `layout`'s columns on `data`, which may lack some of their classes.
+    pub fn new(settings: &Settings, data: &Data<'a>, layout: Layout) -> Result<Self> {
+        let k = layout.trained.len();
+        check_limit("weights", layout.features.saturating_mul(layout.scores), limits::WEIGHTS)?;
+        let (totals, mut factors) = class_weights(settings, data)?;
+        let total_weight: f64 =
+            totals.iter().zip(&factors).map(|(total, factor)| total * factor).sum();
+        let mut numbers: Vec<u32> = (0..data.classes as u32).collect();
+        let coding = if layout.scores == 1 {
+            Coding::binary()
+        } else {
+            (0..).zip(&layout.trained).for_each(|(number, &class)| numbers[class] = number);
+            if settings.multiclass == Multiclass::OneVsRest {
+                let positive = layout.trained.iter().map(|&class| factors[class]).collect();
+                factors.iter_mut().for_each(|factor| *factor = f64::from(*factor > 0.0));
+                Coding::Signs { first: 0, factors: positive }
+            } else {
+                Coding::Joint { classes: k }
+            }
+        };
+        let weigh = |(row, &label): (usize, &u32)| data.weight(row) * factors[label as usize];
+        let weights: Vec<f64> = data.labels.iter().enumerate().map(weigh).collect();
+        let rows: Vec<u32> =
+            data.rows().filter(|&row| weights[row] > 0.0).map(|row| row as u32).collect();
+        let mut task = Self {
+            features: Features::new(data.x, 0.0),
+            precision: Precision::Double,
+            layout,
+            rule: Rule::new(LossKind::of(settings), coding, settings.margin, 1.0),
+            rows,
+            held_out: Vec::new(),
+            labels: data.labels.iter().map(|&label| numbers[label as usize]).collect(),
+            weights,
+            total_weight,
+            l1: 0.0,
+            l2: 0.0,
+            free_bias: settings.bias == Bias::Free,
+            mean_square: 0.0,
+            loss_at_zero: 0.0,
+            momentum: settings.descent.momentum,
+            dropout: settings.descent.dropout,
+            average_after: settings.descent.average_after,
+            shuffle: settings.descent.shuffle,
+            seed: settings.seed,
+            cancel: None,
+            deadline: settings.time_limit.and_then(|limit| Instant::now().checked_add(limit)),
+        };
+        task.normalise(settings, total_weight, total_weight / task.rows.len() as f64);
+        task.survey()?;
+        Ok(task)
+    }
+
+    /// Scales the loss and the penalty for rows whose weights have this sum and this mean.
+    pub fn normalise(&mut self, settings: &Settings, total_weight: f64, mean_weight: f64) {
+        let alpha = 1.0 / (settings.c_for(total_weight) * total_weight);
+        (self.l1, self.l2) = (alpha * settings.l1_ratio, alpha * (1.0 - settings.l1_ratio));
+        self.rule.c = 1.0 / mean_weight;
+    }
+
+    /// Takes the scale of the rows and of the loss from a sample.
+    fn survey(&mut self) -> Result<()> {
+        let sample: Vec<u32> =
+            self.rows.iter().copied().step_by(self.rows.len() / 128 + 1).collect();
+        self.check_rows(&sample)?;
+        let (x, mut squares) = (self.features.x, 0.0);
+        for &row in &sample {
+            x.for_each_in_row(row as usize, |j, value| squares += self.scaled(j, value).powi(2));
+        }
+        self.mean_square = squares / sample.len().max(1) as f64 + self.layout.constant.powi(2);
+        let moderate = (1e-8..1e12).contains(&self.mean_square);
+        if x.is_single() && x.stored() >= LARGE && moderate {
+            self.precision = Precision::Single;
+        }
+        let terms = vec![self.rule.margin; self.rule.coding.terms()];
+        let block = Block { labels: &[0], weights: &[1.0 / self.rule.c] };
+        self.loss_at_zero = self.rule.loss(block, &terms, &mut Vec::new());
+        Ok(())
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.rule.coding.outputs()
+    }
+
+    /// An entry as the descent sees it.
+    #[inline]
+    pub fn scaled(&self, feature: usize, value: f64) -> f64 {
+        let (centre, factor) = self.layout.column(feature);
+        (value - centre) * factor
+    }
+
+    /// A rate at which one step moves a row's scores by about one.
+    pub fn safe_rate(&self) -> f64 {
+        (1.0 - self.momentum) / (self.mean_square + self.l2).max(1e-100)
+    }
+
+    /// Names an entry that no rate could cope with.
+    pub fn check_rows(&self, rows: &[u32]) -> Result<()> {
+        self.features.x.check_entries(rows.iter().map(|&row| row as usize), limits::MAGNITUDE)
+    }
+
+    pub fn interruption(&self) -> Option<Stop> {
+        if self.cancel.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+            return Some(Stop::Cancelled);
+        }
+        self.deadline.filter(|&deadline| Instant::now() >= deadline).map(|_| Stop::TimeLimit)
+    }
+}
+
+/// Each class's total row weight, and its class weight.
+fn class_weights(settings: &Settings, data: &Data<'_>) -> Result<(Vec<f64>, Vec<f64>)> {
+    let mut totals = vec![0.0; data.classes];
+    data.rows().for_each(|row| totals[data.labels[row] as usize] += data.weight(row));
+    let share =
+        totals.iter().sum::<f64>() / totals.iter().filter(|&&total| total > 0.0).count() as f64;
+    let factors = match &settings.class_weight {
+        ClassWeight::Uniform => vec![1.0; data.classes],
+        ClassWeight::Balanced => {
+            totals.iter().map(|&total| if total > 0.0 { share / total } else { 0.0 }).collect()
+        }
+        ClassWeight::Given(factors) => factors.clone(),
+    };
+    check_len("class weights", data.classes, factors.len())?;
+    Ok((totals, factors))
+}
+
+/// With a free bias, centring changes nothing but the conditioning. Sparse rows must stay sparse.
+fn scaling(settings: &Settings, data: &Data<'_>) -> Result<Scaling> {
+    let rows = || data.rows().filter(|&row| data.weight(row) > 0.0);
+    data.x.check_entries(rows(), limits::MAGNITUDE)?;
+    let (ids, weights): (Vec<u32>, Vec<f64>) =
+        rows().map(|row| (row as u32, data.weight(row))).unzip();
+    let moments = data.x.moments(&ids, &weights);
+    let factors: Vec<f64> = moments.spreads().into_iter().map(f64::recip).collect();
+    let centred = settings.bias == Bias::Free && !data.x.is_sparse();
+    Ok(Scaling { centres: if centred { moments.mean } else { vec![0.0; factors.len()] }, factors })
+}

@@ -1,0 +1,127 @@
+//! Step after step: the state that outlasts a batch, an epoch or a chunk of a stream.
+
+use serde::{Deserialize, Serialize};
+
+use super::batch::{Batches, Seen};
+use super::iterate::{Iterate, Position};
+use super::rate::Rates;
+use super::task::Task;
+use crate::matrix::vector;
+use crate::{Error, Result};
+
+/// A run has diverged when its recent loss is this many times the loss that it began with.
+const DIVERGED: f64 = 100.0;
+/// How many rows count as recent.
+const RECENT_ROWS: f64 = 64.0;
+
+/// All that a descent carries from one set of rows to the next.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct State {
+    pub position: Position,
+    pub rates: Rates,
+    pub batch_size: usize,
+    pub steps: usize,
+    pub rows_seen: usize,
+    /// The mean of θ over the last `averaged` steps.
+    average: Vec<f64>,
+    averaged: usize,
+    seed: u64,
+}
+
+impl State {
+    pub fn new(position: Position, rates: Rates, batch_size: usize, seed: u64) -> Self {
+        Self {
+            position,
+            rates,
+            batch_size,
+            steps: 0,
+            rows_seen: 0,
+            average: Vec::new(),
+            averaged: 0,
+            seed,
+        }
+    }
+
+    /// The parameters to hand out.
+    pub fn theta(&self) -> &[f64] {
+        if self.averaged > 0 { &self.average } else { &self.position.theta }
+    }
+}
+
+/// A [`State`] at work on one task.
+pub(crate) struct Walker<'a> {
+    task: &'a Task<'a>,
+    pub state: State,
+    pub at: Iterate<'a>,
+    batches: Batches<'a>,
+    first_loss: Option<f64>,
+    recent_loss: f64,
+    /// The steps that the average has yet to take in.
+    unaveraged: usize,
+}
+
+impl<'a> Walker<'a> {
+    pub fn new(task: &'a Task<'a>, mut state: State) -> Self {
+        let at = Iterate::new(task, &std::mem::take(&mut state.position));
+        let batches = Batches::new(task, task.dropout, state.seed);
+        Self { task, state, at, batches, first_loss: None, recent_loss: 0.0, unaveraged: 0 }
+    }
+
+    /// Puts `order` in the order of the next epoch.
+    pub fn shuffle(&mut self, order: &mut [u32]) {
+        if self.task.shuffle && self.state.batch_size < order.len() {
+            self.batches.random.shuffle(order);
+        }
+    }
+
+    /// One step on the first batch of `rows`; the rest will come next.
+    pub fn step(&mut self, rows: &[u32]) -> Result<Seen> {
+        let task = self.task;
+        let (batch, later) = rows.split_at(self.state.batch_size.min(rows.len()));
+        later.iter().take(batch.len().min(32)).for_each(|&row| task.features.prefetch(row));
+        let seen =
+            self.batches.step(batch, self.state.rates.at(self.state.steps, task), &mut self.at);
+        self.state.steps += 1;
+        self.state.rows_seen += batch.len();
+
+        let first_loss = *self.first_loss.get_or_insert(seen.mean().max(task.loss_at_zero));
+        self.recent_loss +=
+            (seen.mean() - self.recent_loss) * (batch.len() as f64 / RECENT_ROWS).min(1.0);
+        if !self.recent_loss.is_finite() || self.recent_loss > DIVERGED * first_loss {
+            task.check_rows(batch)?;
+            return Err(self.diverged());
+        }
+        if task.average_after.is_some_and(|rows| self.state.rows_seen > rows) {
+            self.unaveraged += 1;
+            // On wide, sparse data one model stands for the several steps that repay reading it.
+            if self.unaveraged * batch.len() * task.features.entries_per_row()
+                >= task.features.width()
+            {
+                self.average();
+            }
+        }
+        Ok(seen)
+    }
+
+    fn diverged(&self) -> Error {
+        Error::Diverged { step: self.state.steps, rate: self.state.rates.initial }
+    }
+
+    fn average(&mut self) {
+        let (theta, state) = (self.at.theta(), &mut self.state);
+        state.averaged += self.unaveraged;
+        let share = std::mem::take(&mut self.unaveraged) as f64 / state.averaged as f64;
+        state.average.resize(theta.len(), 0.0);
+        vector::update(&mut state.average, &theta, |mean, value| mean + share * (value - mean));
+    }
+
+    pub fn finish(mut self) -> Result<State> {
+        if self.unaveraged > 0 {
+            self.average();
+        }
+        self.state.position = self.at.position();
+        self.state.seed = self.batches.random.u64(..);
+        let finite = self.state.position.theta.iter().all(|value| value.is_finite());
+        if finite { Ok(self.state) } else { Err(self.diverged()) }
+    }
+}

@@ -1,0 +1,84 @@
+//! Changes to packed weights in place, for gradient descent.
+
+use super::Weights;
+use super::simd::{Real, vectorized, with_real};
+
+/// w ← shrink(w − `drift` · v, `threshold`), then v ← `decay` · v.
+#[derive(Clone, Copy)]
+pub(crate) struct Move {
+    pub drift: f64,
+    pub decay: f64,
+    pub threshold: f64,
+}
+
+/// Moves `value` towards zero by `threshold`, stopping there.
+#[inline(always)]
+pub(crate) fn shrink(value: f64, threshold: f64) -> f64 {
+    value - value.max(-threshold).min(threshold)
+}
+
+impl Move {
+    #[inline(always)]
+    fn apply<T: Real>(self, weights: &mut [T], velocity: Option<&mut [T]>) {
+        let Some(velocity) = velocity else {
+            return weights
+                .iter_mut()
+                .for_each(|w| *w = T::narrow(shrink(w.widen(), self.threshold)));
+        };
+        for (w, v) in weights.iter_mut().zip(velocity) {
+            *w = T::narrow(shrink(w.widen() - self.drift * v.widen(), self.threshold));
+            // A velocity left to decay would become subnormal, and slow.
+            let next = self.decay * v.widen();
+            *v = T::narrow(if size_of::<T>() == 4 && next.abs() < 1e-30 { 0.0 } else { next });
+        }
+    }
+}
+
+impl Weights {
+    pub fn move_all(&mut self, velocity: Option<&mut Self>, change: Move) {
+        with_real!(self.precision, T => vectorized(#[inline(always)] || {
+            let velocity = velocity.map(|velocity| velocity.numbers.get_mut::<T>());
+            change.apply(&mut self.numbers.get_mut::<T>()[..self.len], velocity);
+        }));
+    }
+
+    /// Moves one feature of a sparse matrix.
+    #[inline]
+    pub fn move_feature(&mut self, feature: usize, velocity: Option<&mut Self>, change: Move) {
+        let span = feature * self.steps.0..feature * self.steps.0 + self.outputs;
+        with_real!(self.precision, T => {
+            let velocity = velocity.map(|velocity| &mut velocity.numbers.get_mut::<T>()[span.clone()]);
+            change.apply(&mut self.numbers.get_mut::<T>()[span], velocity);
+        });
+    }
+
+    pub fn scale(&mut self, factor: f64) {
+        with_real!(self.precision, T => {
+            let numbers = &mut self.numbers.get_mut::<T>()[..self.len];
+            numbers.iter_mut().for_each(|w| *w = T::narrow(w.widen() * factor));
+        });
+    }
+
+    /// Adds `factor` times weights of the same shape.
+    pub fn add_scaled(&mut self, factor: f64, other: &Self) {
+        with_real!(self.precision, T => {
+            let pairs = self.numbers.get_mut::<T>()[..self.len].iter_mut().zip(other.numbers.get::<T>());
+            pairs.for_each(|(w, other)| *w = T::narrow(w.widen() + factor * other.widen()));
+        });
+    }
+
+    /// Σ|w| and Σw².
+    pub fn norms(&self) -> (f64, f64) {
+        let mut sums = [[0.0; 8]; 2];
+        with_real!(self.precision, T => vectorized(#[inline(always)] || {
+            let (chunks, rest) = self.numbers.get::<T>()[..self.len].as_chunks::<8>();
+            let mut add = |lane: usize, w: f64| {
+                sums[0][lane] += w.abs();
+                sums[1][lane] += w * w;
+            };
+            chunks.iter().for_each(|chunk| (0..8).for_each(|lane| add(lane, chunk[lane].widen())));
+            rest.iter().for_each(|w| add(0, w.widen()));
+        }));
+        (sums[0].iter().sum(), sums[1].iter().sum())
+    }
+}

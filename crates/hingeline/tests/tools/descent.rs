@@ -1,0 +1,259 @@
+use std::sync::atomic::AtomicBool;
+
+use hingeline::{
+    Bias, ClassWeight, Control, Data, Descent, EarlyStopping, Error, Fit, Length, Loss, Matrix,
+    Optimizer, Schedule, Settings, SettingsBuilder, Stop, Strength, Trainer,
+};
+
+use crate::samples::{Sample, assert_close, every_loss};
+
+fn sgd(builder: SettingsBuilder, descent: Descent) -> Settings {
+    builder.optimizer(Optimizer::Sgd).descent(descent).build().unwrap()
+}
+
+fn epochs(count: usize) -> Descent {
+    Descent { length: Some(Length::Epochs(count)), ..Descent::default() }
+}
+
+fn in_order(rate: f64, batch_size: usize, count: usize) -> Descent {
+    Descent {
+        learning_rate: Some(rate),
+        batch_size: Some(batch_size),
+        shuffle: false,
+        ..epochs(count)
+    }
+}
+
+fn parameters(fit: &Fit) -> Vec<f64> {
+    [fit.model.weights(), fit.model.bias()].concat()
+}
+
+/// Weston-Watkins SGD as a textbook writes it, touching every weight at every step.
+fn textbook(sample: &Sample, descent: &Descent, count: usize, (l1, l2): (f64, f64)) -> Vec<f64> {
+    let (d, k, rate) = (sample.columns(), sample.classes, descent.learning_rate.unwrap());
+    let rows: Vec<usize> = (0..sample.labels.len()).collect();
+    let [mut theta, mut velocity, mut sum] = [(); 3].map(|()| vec![0.0; (d + 1) * k]);
+    let batches: Vec<_> =
+        (0..count).flat_map(|_| rows.chunks(descent.batch_size.unwrap())).collect();
+    for batch in &batches {
+        velocity.iter_mut().for_each(|v| *v *= descent.momentum);
+        for &row in *batch {
+            let (x, y) =
+                ([&sample.values[row * d..][..d], &[1.0]].concat(), sample.labels[row] as usize);
+            let score = |c: usize| (0..=d).map(|j| x[j] * theta[j * k + c]).sum::<f64>();
+            for c in (0..k).filter(|&c| c != y && score(c) - score(y) + 1.0 > 0.0) {
+                for j in 0..=d {
+                    velocity[j * k + c] += x[j] / batch.len() as f64;
+                    velocity[j * k + y] -= x[j] / batch.len() as f64;
+                }
+            }
+        }
+        for (at, w) in theta.iter_mut().enumerate() {
+            let pull = if at < d * k { rate / (1.0 - descent.momentum) } else { 0.0 };
+            *w -= rate * velocity[at] + pull * l2 * *w;
+            *w = w.signum() * (w.abs() - pull * l1).max(0.0);
+            sum[at] += *w / batches.len() as f64;
+        }
+    }
+    if descent.average_after.is_some() { sum } else { theta }
+}
+
+#[test]
+fn a_given_rate_is_the_plain_update_on_dense_and_on_wide_sparse_rows() {
+    let sample = Sample::clouds(50, 200, 3, 0.97);
+    let sparse = sample.sparse();
+    // λΣW² has the slope 2λW; with β = 1/2, λ(βΣW² + Σ|W|) has λW + λ·sign(W).
+    let cases = [
+        (0.0, 0.0, (0.0, 0.1)),
+        (1.0, 0.0, (0.05, 0.0)),
+        (0.5, 0.0, (0.05, 0.05)),
+        (0.0, 0.8, (0.0, 0.1)),
+    ];
+    for (l1_ratio, momentum, factors) in cases {
+        let descent = Descent { momentum, ..in_order(0.17, 3, 40) };
+        let expected = textbook(&sample, &descent, 40, factors);
+        let builder = Settings::builder()
+            .loss(Loss::Hinge)
+            .strength(Strength::Lambda(0.05))
+            .l1_ratio(l1_ratio);
+        for data in [sample.data(), sample.on(sparse.view())] {
+            assert_close(
+                &parameters(&sgd(builder.clone(), descent.clone()).fit(&data).unwrap()),
+                &expected,
+                1e-9,
+            );
+        }
+    }
+}
+
+#[test]
+fn averaging_and_large_batches_match_the_textbook_too() {
+    let sample = Sample::clouds(1500, 30, 3, 0.0);
+    let builder = Settings::builder().loss(Loss::Hinge).strength(Strength::Alpha(0.01));
+    for descent in
+        [Descent { average_after: Some(0), ..in_order(0.013, 7, 2) }, in_order(0.13, 700, 2)]
+    {
+        let fit = sgd(builder.clone(), descent.clone()).fit(&sample.data()).unwrap();
+        assert_close(&parameters(&fit), &textbook(&sample, &descent, 2, (0.0, 0.01)), 1e-9);
+    }
+}
+
+#[test]
+fn a_found_rate_approaches_the_certified_optimum_of_every_loss_and_penalty() {
+    let sample = Sample::clouds(300, 6, 3, 0.3);
+    let (sparse, weights) =
+        (sample.sparse(), (0..300).map(|row| f64::from(row % 4)).collect::<Vec<_>>());
+    let weighted = sample.on(sparse.view()).with_weights(&weights).unwrap();
+    for builder in every_loss().map(|builder| builder.c(0.1)) {
+        let classes = ClassWeight::Given(vec![1.0, 2.0, 0.5]);
+        let cases = [
+            (builder.clone(), sample.data()),
+            (builder.clone().l1_ratio(1.0).standardize(true), sample.data()),
+            (builder.l1_ratio(0.5).class_weight(classes).bias(Bias::Penalised(2.0)), weighted),
+        ];
+        for (builder, data) in cases {
+            let optimum =
+                builder.clone().build().unwrap().fit(&data).unwrap().certificate.objective;
+            for optimizer in [Optimizer::Sgd, Optimizer::Gd] {
+                let settings =
+                    builder.clone().optimizer(optimizer).descent(epochs(150)).build().unwrap();
+                let proof = settings.fit(&data).unwrap().certificate;
+                let near =
+                    proof.lower_bound.unwrap() <= optimum && proof.objective < 1.01 * optimum;
+                assert!(near, "{settings:?}: {proof:?} against {optimum}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_rate_too_high_is_an_error_and_one_too_low_is_named() {
+    let sample = Sample::clouds(200, 5, 3, 0.0);
+    let run = |loss, rate| {
+        sgd(Settings::builder().loss(loss), in_order(rate, 8, 200)).fit(&sample.data())
+    };
+    for loss in [Loss::Hinge, Loss::SquaredHinge, Loss::Softmax] {
+        assert!(matches!(run(loss, 1e4), Err(Error::Diverged { step: ..5, .. })));
+        assert_eq!(run(loss, 1e-8).unwrap().certificate.stop, Stop::Flat);
+        assert_ne!(run(loss, 1e-2).unwrap().certificate.stop, Stop::Flat);
+    }
+}
+
+#[test]
+fn a_bad_entry_is_named_and_not_blamed_on_the_rate() {
+    let mut sample = Sample::clouds(1000, 2, 2, 0.0);
+    sample.values[2 * 501 + 1] = f64::NAN;
+    for optimizer in [Optimizer::Sgd, Optimizer::Gd, Optimizer::RandomSearch] {
+        let result = Settings::builder().optimizer(optimizer).build().unwrap().fit(&sample.data());
+        assert!(matches!(result, Err(Error::Feature { row: 501, column: 1, .. })), "{result:?}");
+    }
+}
+
+#[test]
+fn early_stopping_and_cancelling_end_a_long_run() {
+    let sample = Sample::clouds(400, 5, 2, 0.0);
+    for (holdout, schedule) in [(None, None), (Some(0.2), None), (None, Some(Schedule::Adaptive))] {
+        let early_stopping = Some(EarlyStopping { holdout, ..EarlyStopping::default() });
+        let settings =
+            sgd(Settings::builder().tol(0.0), Descent { early_stopping, schedule, ..epochs(5000) });
+        let proof = settings.fit(&sample.data()).unwrap().certificate;
+        assert!(proof.stop == Stop::Plateau && proof.steps < 100, "{proof:?}");
+    }
+    let cancelled = Control { cancel: Some(&AtomicBool::new(true)), ..Control::default() };
+    let fit =
+        sgd(Settings::builder(), epochs(usize::MAX)).fit_with(&sample.data(), cancelled).unwrap();
+    assert_eq!(fit.certificate.stop, Stop::Cancelled);
+}
+
+#[test]
+fn dropout_keeps_the_mean_gradient_and_shrinks_the_weights() {
+    let sample = Sample::clouds(20_000, 3, 2, 0.0);
+    let run = |dropout, count| {
+        let settings =
+            sgd(Settings::builder(), Descent { dropout, ..in_order(1.0, 20_000, count) });
+        settings.fit(&sample.data()).unwrap().model
+    };
+    assert_close(run(0.5, 1).weights(), run(0.0, 1).weights(), 0.01);
+    let width = |dropout| run(dropout, 15).margin_width(&Settings::default()).unwrap();
+    assert!(width(0.5) > 1.2 * width(0.0));
+}
+
+#[test]
+fn single_precision_follows_double_and_a_seed_fixes_the_bits() {
+    let sample = Sample::clouds(11_000, 100, 5, 0.0);
+    let narrow: Vec<f32> = sample.values.iter().map(|&value| value as f32).collect();
+    let single = sample.on(Matrix::dense(&narrow[..], 11_000, 100).unwrap());
+    let run = |data: &Data<'_>, seed| {
+        let descent = Descent { learning_rate: Some(0.01), momentum: 0.5, ..epochs(1) };
+        parameters(&sgd(Settings::builder().seed(seed), descent).fit(data).unwrap())
+    };
+    assert_close(&run(&single, 1), &run(&sample.data(), 1), 1e-4);
+    assert_eq!(run(&single, 1), run(&single, 1));
+    assert_ne!(run(&single, 1), run(&single, 2));
+}
+
+#[test]
+fn a_class_with_no_weight_keeps_its_column_and_is_never_predicted() {
+    let sample = Sample::clouds(90, 4, 3, 0.0);
+    for builder in every_loss() {
+        let settings =
+            sgd(builder.class_weight(ClassWeight::Given(vec![1.0, 0.0, 1.0])), epochs(5));
+        let model = settings.fit(&sample.data()).unwrap().model;
+        assert!(
+            model.score_count() == 3
+                && !model.predict(sample.data().matrix(), 1).unwrap().contains(&1)
+        );
+    }
+}
+
+#[test]
+fn random_search_improves_with_draws_but_loses_to_sgd() {
+    let sample = Sample::clouds(200, 10, 3, 0.0);
+    let objective = |optimizer, steps| {
+        let descent = Descent { length: Some(Length::Steps(steps)), ..Descent::default() };
+        let settings = Settings::builder().optimizer(optimizer).descent(descent).build().unwrap();
+        settings.fit(&sample.data()).unwrap().certificate.objective
+    };
+    let runs =
+        [(Optimizer::RandomSearch, 2), (Optimizer::RandomSearch, 300), (Optimizer::Sgd, 300)];
+    assert!(runs.map(|(optimizer, steps)| objective(optimizer, steps)).is_sorted_by(|a, b| a > b));
+}
+
+#[test]
+fn chunks_through_a_saved_trainer_equal_one_run() {
+    let sample = Sample::clouds(60, 4, 3, 0.0);
+    let descent = Descent {
+        momentum: 0.7,
+        average_after: Some(20),
+        schedule: Some(Schedule::Power(0.3)),
+        ..in_order(0.05, 2, 1)
+    };
+    let settings = sgd(Settings::builder().l1_ratio(0.3), descent);
+    let mut trainer = Trainer::new(&settings, 4, 3, Some(60.0)).unwrap();
+    for chunk in (0..60).collect::<Vec<u32>>().chunks(2) {
+        let chunk = sample.data().with_subset(chunk).unwrap();
+        trainer.learn(&chunk).unwrap();
+        assert_eq!(trainer.fit(&chunk).unwrap().certificate.lower_bound, None);
+        trainer = serde_json::from_str(&serde_json::to_string(&trainer).unwrap()).unwrap();
+    }
+    let (streamed, whole) =
+        (trainer.fit(&sample.data()).unwrap(), settings.fit(&sample.data()).unwrap());
+    assert_close(&parameters(&streamed), &parameters(&whole), 1e-12);
+    assert_eq!(trainer.rows_seen(), 60);
+    assert!(Trainer::new(&settings, 4, 3, None).is_err(), "C needs the total weight");
+}
+
+#[test]
+fn a_stream_with_a_found_rate_comes_close_to_the_optimum() {
+    let sample = Sample::clouds(20_000, 8, 3, 0.0);
+    for loss in [Loss::Hinge, Loss::SquaredHinge, Loss::Softmax] {
+        let settings =
+            Settings::builder().loss(loss).strength(Strength::Alpha(1e-2)).build().unwrap();
+        let mut trainer = Trainer::new(&settings, 8, 3, None).unwrap();
+        for chunk in (0..20_000).collect::<Vec<u32>>().chunks(500) {
+            trainer.learn(&sample.data().with_subset(chunk).unwrap()).unwrap();
+        }
+        let optimum = settings.fit(&sample.data()).unwrap().certificate.objective;
+        assert!(trainer.fit(&sample.data()).unwrap().certificate.objective < 1.05 * optimum);
+    }
+}
