@@ -1,12 +1,13 @@
 //! Matches a table's columns to those that a model was trained on.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use hingeline::MatrixBuf;
 
 use super::encoding::{Encoded, Encoder, Encoding, Kind};
 use super::names::{Finder, unnamed};
-use super::training::{drop_unlabelled, unlabelled_note, weights_in};
+use super::training::{drop_unlabelled, is_index, unlabelled_note, weights_in};
 use super::{Surprises, Table};
 use crate::batches::{Batch, Request};
 use crate::error::{invalid, listed, quoted};
@@ -42,18 +43,22 @@ impl<'a> Binding<'a> {
             _ if features > names.len() => return Err(wrong_width(names.len(), features)),
             _ => Cow::Owned(numeric((0..features).map(unnamed).collect(), false)),
         };
-        let mut places = if has_header && encoding.has_header {
+        let index = usize::from(has_header && names.first().is_some_and(|name| is_index(name, 0)));
+let by_name = has_header && encoding.has_header && (is_numbered(&encoding.names) || !is_numbered(names));
+let mut places: Vec<_> = if by_name {
             let finder = Finder::new(names);
             encoding.names.iter().map(|name| finder.by_name(name)).collect()
         } else {
-            by_position(&encoding, names.len(), target)?
+            // A row index counts as a column only if the training table had one too.
+let had_index = encoding.has_header && is_index(&encoding.names[0], 0);
+by_position(&encoding, if had_index { 0 } else { index }..names.len(), target)?
         };
-        if matches!(inputs, Inputs::Names(_)) && has_header {
+        if matches!(inputs, Inputs::Names(_)) && by_name {
             // Such a model never knew its label's name: it can only be the one column left over.
-            let mut left = vec![true; names.len()];
+            let mut left: Vec<bool> = (0..names.len()).map(|place| place >= index).collect();
             places[..features].iter().flatten().for_each(|&place| left[place] = false);
             places[features] =
-                left.iter().position(|&left| left).filter(|_| names.len() == features + 1);
+                left.iter().position(|&left| left).filter(|_| names.len() == index + features + 1);
         }
         places[encoding.target] = target.or(places[encoding.target]);
         let absent = encoding.columns.iter().filter(|encoded| places[encoded.column].is_none());
@@ -139,19 +144,23 @@ fn numeric(mut names: Vec<String>, has_header: bool) -> Encoding {
     Encoding { names, has_header, target, weight: None, columns }
 }
 
-/// Places for a table of `width` columns: all the training table's, or all but its label.
+/// Whether the names are the 0, 1, 2… that pandas gives to columns that have none.
+fn is_numbered(names: &[String]) -> bool {
+names.windows(2).take(2).any(|pair| pair == ["0", "1"])
+}
+
+/// Places among `columns`, which are all the training table's, or all but its label.
 fn by_position(
     encoding: &Encoding,
-    width: usize,
-    target: Option<usize>,
+    columns: Range<usize>, target: Option<usize>,
 ) -> Result<Vec<Option<usize>>> {
-    let all = encoding.names.len();
+    let (all, width) = (encoding.names.len(), columns.len());
     let target = match all.checked_sub(width) {
-        Some(0) => Some(target.unwrap_or(encoding.target)),
+        Some(0) => Some(target.unwrap_or(columns.start + encoding.target)),
         Some(1) => None,
         _ => return Err(wrong_width(width, all - 1)),
     };
-    let mut others = (0..width).filter(|&place| Some(place) != target);
+    let mut others = columns.filter(|&place| Some(place) != target);
     Ok((0..all).map(|j| if j == encoding.target { target } else { others.next() }).collect())
 }
 

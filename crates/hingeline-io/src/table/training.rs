@@ -67,7 +67,7 @@ impl Learnt {
         let target = target.ok_or_else(|| invalid!("there are no rows of data"))?;
         let target_name = quoted(&names[target]);
         if sample.rows == 0 {
-            return Err(invalid!("no row has a label in column {target_name}"));
+            return Err(invalid!("there are no rows of data with a label in column {target_name}"));
         }
         let default_note =
             format!("the label is the last column, {target_name}; --target names another");
@@ -181,7 +181,7 @@ fn last_column(frame: &Frame, wanted: &[bool], weight: Option<usize>) -> Result<
 }
 
 /// Whether a column is the row index that pandas or R saved.
-fn is_index(name: &str, column: usize) -> bool {
+pub(super) fn is_index(name: &str, column: usize) -> bool {
     name.starts_with("__index_level_")
         || (column == 0 && ([&unnamed(0), "Unnamed: 0", "rownames"].contains(&name)))
 }

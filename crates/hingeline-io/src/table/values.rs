@@ -49,8 +49,8 @@ fn dressed_number(text: &str, decimal: Option<Decimal>) -> Option<f64> {
 
 /// Splits a number into its sign, its digits and marks, and its power of ten.
 fn undress(text: &str) -> Option<(&str, &str, &str)> {
-    let is_dress = |c: char| matches!(c, '$' | '€' | '£' | '¥' | '₹' | '+') || c.is_whitespace();
-    let text = text.trim_matches(is_dress);
+    let is_dress = |c: char| matches!(c, '$' | '€' | '£' | '¥' | '₹') || c.is_whitespace();
+    let text = text.trim_start_matches('+').trim_matches(is_dress);
     let negative = text.strip_prefix(['-', '−']);
     let text = negative.unwrap_or(text).trim_start_matches(is_dress);
     if !text.starts_with(|c: char| c.is_ascii_digit() || c == ',') {
