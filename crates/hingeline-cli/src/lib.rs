@@ -2,7 +2,10 @@
 
 mod commands;
 mod console;
+mod descent;
+mod describe;
 mod input;
+pub mod report;
 mod settings;
 mod summary;
 mod watch;

@@ -7,6 +7,7 @@ use hingeline::{Bias, ClassWeight, Loss, Multiclass, Settings, Strength};
 use hingeline_io::Classes;
 
 use crate::console::printable;
+use crate::descent::DescentArgs;
 use crate::input::named;
 
 const MODEL: &str = "The model";
@@ -71,6 +72,9 @@ pub struct SettingsArgs {
     /// The seed of every random choice
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = FIT)]
     seed: u64,
+
+    #[command(flatten)]
+    pub descent: DescentArgs,
 }
 
 impl SettingsArgs {
@@ -119,7 +123,7 @@ impl SettingsArgs {
             None if self.hard_margin => builder.strength(Strength::Infinite),
             None => builder.c(self.c.unwrap_or(1.0)),
         };
-        Ok(builder.build()?)
+        Ok(self.descent.apply(builder)?.build()?)
     }
 
     fn class_weight(&self, classes: &Classes) -> Result<ClassWeight> {

@@ -1,7 +1,7 @@
 //! Progress bars, which show only on a terminal and only for long work, and Ctrl-C.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
@@ -44,6 +44,23 @@ pub fn watched<T>(label: &str, job: impl FnOnce(Control<'_>) -> T) -> T {
     let result = job(control);
     FITTING.store(was_fitting, Relaxed);
     result
+}
+
+/// A bar that moves on by one each time that it is called with the total.
+pub fn counter(label: &str) -> impl Fn(usize) + Sync + use<> {
+    let (bar, done) =
+        (bar(label, None, "{prefix} {bar:30} {pos} of {len} fits"), AtomicU64::new(0));
+    move |total| {
+        let done = done.fetch_add(1, Relaxed) + 1;
+        if done == total as u64 {
+            bar.finish_and_clear();
+        } else if bar.elapsed() > QUIET_PERIOD {
+            bar.update(|state| {
+                state.set_len(total as u64);
+                state.set_pos(done);
+            });
+        }
+    }
 }
 
 /// Whether Ctrl-C ended a fit.

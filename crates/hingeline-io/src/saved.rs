@@ -65,6 +65,11 @@ impl SavedModel {
         (!self.imported).then_some(&self.fit.certificate)
     }
 
+    /// The multipliers, if `data` are the rows that they were fitted on.
+    pub fn multipliers_for(&self, data: &hingeline::Data<'_>) -> Option<&hingeline::Multipliers> {
+        self.fit.multipliers.as_ref().filter(|_| self.fingerprint == Some(data.fingerprint()))
+    }
+
     /// A name for each feature; its index or position where the data gave no names.
     pub fn feature_names(&self) -> Vec<String> {
         let numbered = |base| (0..self.fit.model.features()).map(move |j| format!("{}", j + base));

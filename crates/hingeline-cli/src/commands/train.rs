@@ -153,12 +153,14 @@ impl OutputArgs {
             out!("{facts}")?;
         } else {
             summary::print_read(dataset)?;
+            saved.tuning.iter().try_for_each(super::tune::print_path)?;
             summary::print_fit(saved, &score)?;
             if let Some((evaluation, rows)) = &holdout {
                 let auc = evaluation.auc.map(|auc| format!(", AUC {auc:.4}")).unwrap_or_default();
                 out!("holdout      {:.2}% on {rows} rows{auc}", 100.0 * evaluation.accuracy)?;
             }
         }
+        saved.tuning.iter().for_each(super::tune::warn_of);
         Ok(summary::conclude(saved, &score))
     }
 }

@@ -1,0 +1,34 @@
+//! Numbers and names as `inspect`, `tune` and the report write them.
+
+use hingeline::{Boundary, Model};
+
+use crate::console::significant;
+
+/// Four significant digits, but whole numbers in full up to a million.
+pub fn figure(value: f64) -> String {
+    if (1e3..1e6).contains(&value.abs()) { format!("{value:.0}") } else { significant(value, 4) }
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
+/// With commas between the thousands.
+pub fn count(number: usize) -> String {
+    if number < 1000 {
+        number.to_string()
+    } else {
+        format!("{},{:03}", count(number / 1000), number % 1000)
+    }
+}
+
+/// The names of a boundary's positive and negative side.
+pub fn sides(classes: &[String], boundary: Boundary) -> (&str, &str) {
+    let name = |class: u32| &classes[class as usize][..];
+    (name(boundary.positive), boundary.negative.map_or("the rest", name))
+}
+
+/// The class that a score speaks for.
+pub fn score_name<'a>(classes: &'a [String], model: &Model, score: usize) -> &'a str {
+    &classes[if model.score_count() == 1 { 1 } else { score }]
+}
