@@ -48,9 +48,11 @@ def as_features(X: Any, estimator: Any = None) -> Features:
             input_name="X",
         )
     if not sp.issparse(X):
-        return np.require(X, requirements="CAE")
+        return np.require(X, requirements=["C", "A", "E"])
     stored = X.indptr[-1]
-    values, indices = (np.require(part[:stored], requirements="CA") for part in (X.data, X.indices))
+    values, indices = (
+        np.require(part[:stored], requirements=["C", "A"]) for part in (X.data, X.indices)
+    )
     return values, indices, X.indptr.astype(np.uintp), X.shape[1]
 
 

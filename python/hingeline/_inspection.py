@@ -88,7 +88,7 @@ class InspectionMixin:
         parts = _core.geometry(
             self._fitted_settings, self._as_fit(), boundary, self._labelled(X, y)
         )
-        return Geometry(**parts | {"place": np.array(parts["place"])})
+        return Geometry(place=np.array(parts.pop("place")), **parts)
 
     def influences(self: Any, X: Any = None, count: int = 20) -> list[Influence]:
         """The most influential weights, the largest first. Without X, by their size alone."""

@@ -10,15 +10,14 @@ from pyspark.ml import Model
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.linalg import DenseMatrix, DenseVector
 from pyspark.ml.util import (
+    DefaultParamsReadable,
     DefaultParamsReader,
     DefaultParamsWriter,
-    MLReadable,
-    MLReader,
     MLWritable,
     MLWriter,
 )
 from pyspark.sql import DataFrame
-from pyspark.sql.functions import arrow_udf
+from pyspark.sql.pandas.functions import arrow_udf
 
 from hingeline import _core
 from hingeline._types import Certificate, Features, Floats
@@ -29,7 +28,7 @@ from hingeline.spark._vectors import as_features, as_lists, vector_column
 Outputs = dict[str, NDArray[Any]]
 
 
-class LinearModel(Model, MLReadable[Any], MLWritable):
+class LinearModel(Model, DefaultParamsReadable[Any], MLWritable):
     """A model file's bytes, with the parameters that say which columns to read and write."""
 
     def __init__(self, file: bytes = b"") -> None:
@@ -150,7 +149,7 @@ class LinearModel(Model, MLReadable[Any], MLWritable):
         return _Writer(self)
 
     @classmethod
-    def read(cls) -> MLReader[Self]:
+    def read(cls) -> DefaultParamsReader[Self]:
         return _Reader(cls)
 
 
