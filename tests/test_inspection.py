@@ -68,3 +68,24 @@ def test_the_report_keeps_labels_as_text(iris):
     report = LinearSVC(loss="hinge").fit(iris[0], y).report(iris[0], y, image_shape=(2, 2))
     assert "<svg" in report.html and "<script>" not in report.html
     assert html.escape(report.html) in report._repr_html_()
+
+
+def test_a_wrong_gradient_fails_the_check():
+    def hinges(W):
+        return np.maximum(0, 1 - W).sum() + (W**2).sum()
+
+    def gradient(W):
+        return 2 * W - (W < 1)
+
+    point = [[0.3, 1 + 1e-6], [1.0, -2.0]]
+    right = hingeline.check_gradient(hinges, gradient, point)
+    assert right.passed and right.kinks == [2]
+    assert not hingeline.check_gradient(hinges, 1.01 * gradient(np.array(point)), point).passed
+    with pytest.raises(ZeroDivisionError):
+        hingeline.check_gradient(lambda _: 1 / 0, [0.0], [0.0])
+
+
+def test_the_checks_pass_on_our_own_objectives(iris):
+    checks = hingeline.check(LinearSVC(loss="hinge", multi_class="weston_watkins"), *iris)
+    assert checks.passed and checks.start.loss == pytest.approx(2) and checks.rates.suggested > 0
+    assert hingeline.check_gradient(LogisticRegression(l1_ratio=0.5), *iris).passed

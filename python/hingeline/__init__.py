@@ -14,6 +14,9 @@ from typing import TYPE_CHECKING
 from hingeline._core import VERSION as __version__
 
 if TYPE_CHECKING:
+    from hingeline._checks import check as check
+    from hingeline._checks import check_gradient as check_gradient
+    from hingeline._checks import loss as loss
     from hingeline._logistic import LogisticRegression as LogisticRegression
     from hingeline._saving import load as load
     from hingeline._sgd import SGDClassifier as SGDClassifier
@@ -29,6 +32,9 @@ _HOMES = {
     "LogisticRegression": "_logistic",
     "LogisticRegressionCV": "_tuning",
     "SGDClassifier": "_sgd",
+    "check": "_checks",
+    "check_gradient": "_checks",
+    "loss": "_checks",
     "load": "_saving",
     "load_svmlight_file": "_svmlight",
 }

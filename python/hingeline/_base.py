@@ -80,9 +80,7 @@ class LinearClassifier(
 
     @with_callbacks
     def _fit_and_call_back(self, X: Any, y: Any, sample_weight: Any) -> None:
-        x = _input.checked_features(self, X, reset=True)
-        classes, labels = _input.find_classes(y)
-        rows = x, labels, len(classes), _input.as_weights(sample_weight, labels)
+        rows, classes = _input.training_rows(self, X, y, sample_weight)
         task = self._init_callback_context() if hasattr(self, "_skl_callbacks") else None
         arguments = {"X": X, "y": y, "metadata": {"sample_weight": sample_weight}}
         if task:

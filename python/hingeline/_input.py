@@ -18,7 +18,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from hingeline._types import Codes, Features, Floats
+from hingeline._types import Codes, Features, Floats, Rows
 
 _PRECISIONS = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -99,15 +99,16 @@ def class_numbers(y: Any, classes: NDArray[Any]) -> Codes:
     unknown = classes[places] != y
     if unknown.any():
         label = y[unknown][:1].tolist()[0]
-        raise ValueError(f"y has the label {label!r}, which is not in {classes.tolist()}")
+        raise ValueError(f"y has the label {label!r}, which is not one of the classes {classes.tolist()}")
     return places.astype(np.uint32)
 
 
-def find_classes(y: Any) -> tuple[NDArray[Any], Codes]:
-    """The sorted classes, and each row's place among them."""
-    y = as_labels(y)
+def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, NDArray[Any]]:
+    """The rows, and the sorted classes by which their labels are numbered."""
+    x, y = checked_features(estimator, X, reset=True), as_labels(y)
     classes = np.unique(y)
-    return classes, np.searchsorted(classes, y).astype(np.uint32)
+    labels = np.searchsorted(classes, y).astype(np.uint32)
+    return (x, labels, len(classes), as_weights(sample_weight, labels)), classes
 
 
 def as_weights(sample_weight: Any, labels: Codes) -> Floats | None:

@@ -164,6 +164,9 @@ class SGDClassifier(LinearClassifier):
         with progress_bar(self.verbose, 1e-4) as on_step:
             fit = _core.fit(settings, rows, self._start(settings, classes), on_step)
         self._adopt(fit, settings, classes)
+        # Running out of epochs, or of progress, is how a descent is meant to end.
+        if self.certificate_["stop"] in ("flat", "time-limit"):
+            self._warn_if_uncertified()
         self._trainer: bytes | None = None
         self.t_ = float(self.n_iter_ * len(rows[1]) + 1)
 

@@ -1,6 +1,7 @@
 //! `hingeline._core`: the library, for the Python package. `_core.pyi` describes each function.
 
 mod arrays;
+mod descent;
 mod error;
 mod files;
 mod fit;
@@ -13,6 +14,8 @@ mod watch;
 
 #[pyo3::pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::descent::{check, check_gradient, learn, row_losses};
     #[pymodule_export]
     use crate::files::{decode_model, encode_model, feature_names, load, save};
     #[pymodule_export]

@@ -26,3 +26,15 @@ impl<'py, T: Serialize> IntoPyObject<'py> for Plain<T> {
         Ok(pythonize::pythonize(py, &self.0)?)
     }
 }
+
+/// A record that Python only carries, from one call or process to another.
+pub fn encode(record: &impl Serialize) -> PyResult<Vec<u8>> {
+    postcard::to_stdvec(record).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+/// The inverse of [`encode`].
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> PyResult<T> {
+    postcard::from_bytes(bytes).map_err(|error| {
+        PyValueError::new_err(format!("{error}; was this written by another version of hingeline?"))
+    })
+}

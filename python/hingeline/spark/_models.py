@@ -134,7 +134,7 @@ class LinearModel(Model, DefaultParamsReadable[Any], MLWritable):
         # A copy, so that later changes to this model's thresholds do not reach a lazy frame.
         compute = partial(_arrow_outputs, self.copy(), list(names))
         fields = ", ".join(f"{output} {types[output]}" for output in names)
-        udf: Any = arrow_udf(lambda vectors: compute(vectors), fields)
+        udf = arrow_udf(lambda vectors: compute(vectors), fields)  # type: ignore[call-overload]
         outputs = udf(vector_column(dataset, self.getOrDefault("featuresCol")))
         columns = {
             name: outputs[output] if output == "prediction" else array_to_vector(outputs[output])
