@@ -1,10 +1,11 @@
 //! Watching, stopping and warm-starting a fit.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Fit;
+use crate::{Fit, Settings, Stop};
 
 /// Where a fit stands after one outer step.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,8 +25,68 @@ pub struct Progress {
 pub struct Control<'a> {
     /// Called after each outer step, from one of the fit's threads.
     pub observer: Option<&'a (dyn Fn(&Progress) + Sync)>,
-    /// Set it to end the fit early, with the best model so far and its certificate.
+    /// Set it to end the fit early, with the best model so far and its certificate. Where the
+    /// certificate alone would take long, the fit returns [`crate::Error::Interrupted`] instead.
     pub cancel: Option<&'a AtomicBool>,
     /// An earlier fit with the same features and classes to start from.
     pub warm_start: Option<&'a Fit>,
+}
+
+/// The reasons from outside for a fit to end.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Alarm<'a> {
+    cancel: Option<&'a AtomicBool>,
+    deadline: Option<Instant>,
+}
+
+impl Alarm<'_> {
+    pub fn ringing(&self) -> Option<Stop> {
+        if self.cancel.is_some_and(|cancel| cancel.load(Ordering::Relaxed)) {
+            return Some(Stop::Cancelled);
+        }
+        self.deadline.filter(|&deadline| Instant::now() >= deadline).map(|_| Stop::TimeLimit)
+    }
+}
+
+/// Counts a fit's steps, and reports them.
+#[derive(Clone)]
+pub(crate) struct Monitor<'a> {
+    pub alarm: Alarm<'a>,
+    pub history: Vec<Progress>,
+    observer: Option<&'a (dyn Fn(&Progress) + Sync)>,
+    max_steps: Option<usize>,
+    started: Instant,
+}
+
+impl<'a> Monitor<'a> {
+    pub fn new(settings: &Settings, control: Control<'a>) -> Self {
+        let started = Instant::now();
+        let deadline = settings.time_limit.and_then(|limit| started.checked_add(limit));
+        let (alarm, observer) = (Alarm { cancel: control.cancel, deadline }, control.observer);
+        Self { alarm, history: Vec::new(), observer, max_steps: settings.max_steps, started }
+    }
+
+    /// A monitor for preliminary work, whose steps are neither counted nor reported.
+    pub fn silent(&self) -> Self {
+        Self { history: Vec::new(), observer: None, max_steps: None, ..*self }
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.started.elapsed().as_secs_f64()
+    }
+
+    /// Records a step, given the objective and an estimate of its distance from the optimum.
+    pub fn record(&mut self, objective: f64, gap: f64) {
+        let gap = if gap < objective { gap.max(0.0) / objective } else { 1.0 };
+        let progress =
+            Progress { step: self.history.len() + 1, seconds: self.seconds(), objective, gap };
+        self.observer.inspect(|observer| observer(&progress));
+        self.history.push(progress);
+    }
+
+    /// Why no further step may be taken, if so.
+    pub fn stop(&self) -> Option<Stop> {
+        let spent = self.max_steps.is_some_and(|steps| self.history.len() >= steps);
+        self.alarm.ringing().or(spent.then_some(Stop::StepLimit))
+    }
 }

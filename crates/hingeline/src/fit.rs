@@ -117,15 +117,15 @@ impl Settings {
     }
 
     /// Finds the optimum, with an observer, a way to cancel or a warm start.
-    pub fn fit_with(&self, _data: &Data<'_>, _control: Control<'_>) -> Result<Fit> {
+    pub fn fit_with(&self, data: &Data<'_>, control: Control<'_>) -> Result<Fit> {
         if self.optimizer != crate::Optimizer::Exact {
-            return crate::descent::fit(self, _data, _control);
+            return crate::descent::fit(self, data, control);
         }
-        Err(crate::Error::Interrupted)
+        crate::solver::fit(self, data, control)
     }
 
     /// The objective of any model on these rows, with a lower bound on the optimum.
-    pub fn certify(&self, _data: &Data<'_>, _model: &Model) -> Result<Certificate> {
-        Err(crate::Error::Interrupted)
+    pub fn certify(&self, data: &Data<'_>, model: &Model) -> Result<Certificate> {
+        crate::solver::certify(self, data, model)
     }
 }

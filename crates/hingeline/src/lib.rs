@@ -35,6 +35,8 @@ mod model;
 mod objective;
 mod selection;
 mod settings;
+mod solver;
+mod sweep;
 mod threads;
 
 pub use check::{

@@ -70,6 +70,11 @@ pub(crate) fn map<T: Send, R: Send>(items: Vec<T>, job: impl Fn(T) -> R + Sync +
 
 /// Splits `0..len` into one range for each thread that should share `work`.
 pub(crate) fn split(len: usize, work: usize) -> Vec<Range<usize>> {
-    let share = len.div_ceil(shares(work)).max(1);
+    parts(len, shares(work))
+}
+
+/// Splits `0..len` into at most `count` ranges, and at least one.
+pub(crate) fn parts(len: usize, count: usize) -> Vec<Range<usize>> {
+    let share = len.div_ceil(count).max(1);
     (0..len.max(1)).step_by(share).map(|start| start..len.min(start + share)).collect()
 }

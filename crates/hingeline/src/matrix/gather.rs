@@ -2,7 +2,7 @@
 
 use super::simd::Real;
 use super::view::each_precision;
-use super::{Matrix, MatrixBuf, ValuesBuf, zeros};
+use super::{Features, Matrix, MatrixBuf, ValuesBuf, zeros};
 use crate::threads;
 
 /// The new position of a column that a copy leaves out.
@@ -107,38 +107,39 @@ impl Matrix<'_> {
         }
     }
 
+    /// The bytes that its entries take.
+    pub(crate) fn bytes(&self) -> usize {
+        let value = each_precision!(self.values, values => size_of_val(values));
+        value + self.pattern.map_or(0, |pattern| size_of_val(pattern.indices))
+    }
+}
+
+impl Features<'_> {
     /// The transpose of these rows, as CSR: each of its rows is a column, indexed by place in `rows`.
-    pub(crate) fn transposed(&self, rows: &[u32]) -> MatrixBuf {
-        each_precision!(self.values, like => self.transposed_as(like, rows))
+    /// Centred values are rounded to the matrix's precision.
+    pub fn transposed(&self, rows: &[u32]) -> MatrixBuf {
+        each_precision!(self.x.values, like => self.transposed_as(like, rows))
     }
 
     fn transposed_as<V: Real>(&self, _like: &[V], rows: &[u32]) -> MatrixBuf
     where
         ValuesBuf: From<Vec<V>>,
     {
-        let mut offsets = vec![0; self.columns + 2];
+        let mut offsets = vec![0; self.width() + 2];
         for &row in rows {
-            self.for_each_in_row(row as usize, |j, x| offsets[j + 2] += usize::from(x != 0.0));
+            self.for_each_in_row(row, |j, _| offsets[j + 2] += 1);
         }
         (2..offsets.len()).for_each(|j| offsets[j] += offsets[j - 1]);
-        let stored = offsets[self.columns + 1];
+        let stored = offsets[self.width() + 1];
         let (mut values, mut indices) = (zeros::<V>(stored), zeros::<u32>(stored));
         for (i, &row) in rows.iter().enumerate() {
-            self.for_each_in_row(row as usize, |j, x| {
-                if x != 0.0 {
-                    (indices[offsets[j + 1]], values[offsets[j + 1]]) = (i as u32, V::narrow(x));
-                    offsets[j + 1] += 1;
-                }
+            self.for_each_in_row(row, |j, x| {
+                (indices[offsets[j + 1]], values[offsets[j + 1]]) = (i as u32, V::narrow(x));
+                offsets[j + 1] += 1;
             });
         }
         offsets.pop();
         let pattern = Some((offsets, indices));
-        MatrixBuf { rows: self.columns, columns: rows.len(), values: values.into(), pattern }
-    }
-
-    /// The bytes that its entries take.
-    pub(crate) fn bytes(&self) -> usize {
-        let value = each_precision!(self.values, values => size_of_val(values));
-        value + self.pattern.map_or(0, |pattern| size_of_val(pattern.indices))
+        MatrixBuf { rows: self.width(), columns: rows.len(), values: values.into(), pattern }
     }
 }

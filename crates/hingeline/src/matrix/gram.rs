@@ -23,27 +23,43 @@ impl Features<'_> {
         self.x.is_sparse() && self.gram_work_per_row() < self.width() * (self.width() + 32) / 2
     }
 
-    /// Adds the rows' outer products to `gram`. No weight may be negative.
-    pub fn add_gram(&self, rows: &[u32], weights: &[f64], precision: Precision, gram: &mut [f64]) {
+    /// Adds the rows' outer products to `gram`. No weight may be negative. It gives up, with
+    /// the sum incomplete, once `abandon` says so.
+    pub fn add_gram(
+        &self,
+        rows: &[u32],
+        weights: &[f64],
+        precision: Precision,
+        gram: &mut [f64],
+        abandon: &dyn Fn() -> bool,
+    ) {
         if self.scatters() {
             return self.scatter_gram(rows, weights, gram);
         }
         if precision == Precision::Double {
-            return self.multiply_gram(rows, weights, gram);
+            return self.multiply_gram(rows, weights, gram, abandon);
         }
         let mut narrow: Vec<f32> = zeros(gram.len());
-        self.multiply_gram(rows, weights, &mut narrow);
+        self.multiply_gram(rows, weights, &mut narrow, abandon);
         let width = self.width();
         for (j, (sums, narrow)) in gram.chunks_mut(width).zip(narrow.chunks(width)).enumerate() {
             sums[j..].iter_mut().zip(&narrow[j..]).for_each(|(sum, value)| *sum += value.widen());
         }
     }
 
-    fn multiply_gram<T: Real>(&self, rows: &[u32], weights: &[f64], gram: &mut [T]) {
+    fn multiply_gram<T: Real>(
+        &self,
+        rows: &[u32],
+        weights: &[f64],
+        gram: &mut [T],
+        abandon: &dyn Fn() -> bool,
+    ) {
         let width = self.width();
         let stride = width.next_multiple_of(8);
         let mut tile = Aligned::new(TILE_ROWS.min(rows.len()) * stride * size_of::<T>());
-        for (rows, weights) in rows.chunks(TILE_ROWS).zip(weights.chunks(TILE_ROWS)) {
+        for (rows, weights) in
+            rows.chunks(TILE_ROWS).zip(weights.chunks(TILE_ROWS)).take_while(|_| !abandon())
+        {
             let tile = &mut tile.get_mut::<T>()[..rows.len() * stride];
             self.load(rows, tile, stride);
             vectorized(

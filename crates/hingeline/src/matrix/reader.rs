@@ -1,7 +1,9 @@
 //! The two products that every solver is made of: rows times weights, and rows added to weights.
 
+use fearless_simd::dispatch;
+
 use super::memory::Aligned;
-use super::simd::{Real, lanes, with_real};
+use super::simd::{Real, lanes, level, with_real};
 use super::{Features, Precision, dense, sparse, zeros};
 
 /// Parameters θ, rearranged for the kernels of one matrix.
@@ -76,6 +78,18 @@ impl Weights {
         let mut theta = zeros(self.width * self.outputs);
         self.add_to(0, &mut theta);
         theta
+    }
+
+    pub fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    /// The sum of the squares of all the weights, the bias included.
+    pub fn squared_norm(&self) -> f64 {
+        with_real!(self.precision, T => {
+            let parts = self.numbers.get::<T>()[..self.len].chunks(4096);
+            dispatch!(level(), simd => parts.fold(0.0, #[inline(always)] |sum, part| sum + dense::dot(simd, part, part).widen()))
+        })
     }
 
     pub fn clear(&mut self) {

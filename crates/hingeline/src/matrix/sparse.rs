@@ -5,10 +5,10 @@
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::Features;
 use super::memory::prefetch;
 use super::simd::{Real, Vector, level, load};
 use super::view::{Pattern, each_precision};
+use super::{Features, Matrix};
 
 /// The most vectors of one feature that are handled in one walk along a row.
 const PANEL: usize = 5;
@@ -84,14 +84,33 @@ pub(super) fn add<T: Real>(
     });
 }
 
+impl Matrix<'_> {
+    /// The dot product of one sparse row with a dense vector.
+    pub(crate) fn row_dot(&self, row: usize, vector: &[f64]) -> f64 {
+        let (span, Some(pattern)) = (self.span(row), self.pattern) else { return 0.0 };
+        assert!(vector.len() >= self.columns);
+        // SAFETY: a matrix's indices are below its width.
+        each_precision!(self.values, values => unsafe { gathered_dot(&pattern.indices[span.clone()], &values[span], vector) })
+    }
+}
+
 #[inline(always)]
 fn dot<V: Real, T: Real>(row: Row<V>, weights: &[T]) -> T {
-    let mut sums = [T::default(); 4];
-    sums[3] = weights[row.bias] * T::narrow(row.constant);
+    let bias = weights[row.bias] * T::narrow(row.constant);
     // SAFETY: indices are below `bias`, which the line above showed to be in range.
+    bias + unsafe { gathered_dot(row.indices, row.values, weights) }
+}
+
+/// # Safety
+///
+/// Every index must be in range of `weights`.
+#[inline(always)]
+unsafe fn gathered_dot<V: Real, T: Real>(indices: &[u32], values: &[V], weights: &[T]) -> T {
+    let mut sums = [T::default(); 4];
+    // SAFETY: the caller vouches for the indices.
     let term = |j: u32, x: V| unsafe { *weights.get_unchecked(j as usize) } * T::narrow(x.widen());
     let ((indices, last_indices), (values, last_values)) =
-        (row.indices.as_chunks::<4>(), row.values.as_chunks::<4>());
+        (indices.as_chunks::<4>(), values.as_chunks::<4>());
     for (indices, values) in indices.iter().zip(values) {
         for lane in 0..4 {
             sums[lane] += term(indices[lane], values[lane]);

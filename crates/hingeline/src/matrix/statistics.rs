@@ -7,13 +7,14 @@ use super::dense::dot;
 use super::memory::Aligned;
 use super::simd::{Real, level, vectorized};
 use super::view::each_precision;
-use super::{Features, Matrix, zeros};
+use super::{Features, Matrix, vector, zeros};
 use crate::{Error, Result, limits, threads};
 
 /// Weighted means and summed squared deviations of the columns.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Moments {
     pub weight: f64,
+    squared_weight: f64,
     pub mean: Vec<f64>,
     pub squares: Vec<f64>,
 }
@@ -31,12 +32,13 @@ impl Moments {
             self.squares[j] += squares + shift * shift * share * self.weight;
         }
         self.weight += other.weight;
+        self.squared_weight += other.squared_weight;
         self
     }
 
-    /// Each column's sample standard deviation, or 1 for a constant column.
+    /// Each column's sample standard deviation as MLlib weights it, or 1 for a constant column.
     pub fn spreads(&self) -> Vec<f64> {
-        let freedom = if self.weight > 1.0 { self.weight - 1.0 } else { self.weight };
+        let freedom = (self.weight - self.squared_weight / self.weight).max(1e-12 * self.weight);
         let spread = |squares: &f64| (squares / freedom).sqrt();
         self.squares
             .iter()
@@ -78,7 +80,7 @@ impl Matrix<'_> {
                 (mean * (1.0 - absent), squares + mean * mean * held * absent)
             })
             .unzip();
-        Moments { weight, mean, squares }
+        Moments { weight, squared_weight: vector::dot(weights, weights), mean, squares }
     }
 
     /// The column means and the share of non-zeros in an evenly spaced sample of dense rows.

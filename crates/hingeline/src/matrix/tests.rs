@@ -87,7 +87,7 @@ fn products_match_plain_loops_at_awkward_sizes() {
                     assert_close(&sums.to_theta(), (0..p * k).map(sum), tolerance);
 
                     let mut gram = vec![0.0; p * p];
-                    features.add_gram(&rows, &weights, precision, &mut gram);
+                    features.add_gram(&rows, &weights, precision, &mut gram, &|| false);
                     let cell =
                         |i: usize, j: usize| (0..m).map(|r| 0.7 * entry(r, i) * entry(r, j)).sum();
                     let lower =
@@ -156,7 +156,7 @@ fn moments_count_absent_entries_as_zeros() {
     for x in storages(&[1.0, 5.0, 0.0, 5.0, 4.0, 5.0], 3, 2) {
         let moments = x.view().moments(&[0, 1], &[1.0, 2.0]).merge(x.view().moments(&[2], &[1.0]));
         assert_close(&moments.mean, [1.25, 5.0], 1e-15);
-        assert_close(&moments.spreads(), [(10.75_f64 / 3.0).sqrt(), 1.0], 1e-15);
+        assert_close(&moments.spreads(), [(10.75_f64 / 2.5).sqrt(), 1.0], 1e-15);
     }
 }
 

@@ -65,13 +65,12 @@ fn project(values: &mut [f64]) -> usize {
         )
     };
     let (mut level, mut sharing) = (0.0, 0);
-    let (mut sum, mut count) = above(values, level);
-    if sum > 1.0 {
+    if above(values, level).0 > 1.0 {
         // Measuring from the top keeps the one exact, however large the values are.
         let top = values.iter().copied().fold(0.0, f64::max);
         values.iter_mut().for_each(|a| *a -= top);
         level = -top.min(1.0);
-        (sum, count) = above(values, level);
+        let (mut sum, mut count) = above(values, level);
         while sharing == 0 || count < sharing {
             (level, sharing) = ((sum - 1.0) / count as f64, count);
             (sum, count) = above(values, level);

@@ -54,6 +54,14 @@ impl Penalty<'_> {
         self.runs(a.len()).map(|(run, (_, l2))| l2 * vector::dot(&a[run.clone()], &b[run])).sum()
     }
 
+    /// The L2 penalty's share of the gap, given the objective's gradient. Unlike P − D, it does not
+    /// cancel.
+    pub fn ridge_gap(&self, gradient: &[f64]) -> f64 {
+        let runs = self.runs(gradient.len()).filter(|(_, (_, l2))| *l2 > 0.0);
+        runs.map(|(run, (_, l2))| vector::dot(&gradient[run.clone()], &gradient[run]) / (2.0 * l2))
+            .sum()
+    }
+
     /// A lower bound on the optimum from feasible, balanced slopes, given the loss's share of their
     /// dual objective and the loss gradient v = XᵀG that they make.
     ///

@@ -136,15 +136,26 @@ impl Rule {
     ) -> Tally {
         let loss = self.loss(block, terms, scratch);
         let pairing = self.total(block, (slopes, terms), scratch, |a, t| a * t);
-        let mass = self.total(block, (slopes, slopes), scratch, |a, _| a);
-        let conjugate = if own {
-            loss - pairing
+        let Tally { mass, dual, .. } = if own {
+            let mass = self.total(block, (slopes, slopes), scratch, |a, _| a);
+            Tally { mass, dual: loss - pairing + self.margin * mass, ..Tally::default() }
         } else {
-            scratch.resize(self.groups(block), 0.0);
-            self.loss.get().dual_values(slopes, scratch);
-            self.weighted_sum(block, scratch)
+            self.dual(block, slopes, scratch)
         };
-        Tally { loss, dual: conjugate + self.margin * mass, gap: loss - pairing - conjugate, mass }
+        let gap = if own { 0.0 } else { loss - pairing - (dual - self.margin * mass) };
+        Tally { loss, dual, gap, mass }
+    }
+
+    /// The parts of a tally that depend on the slopes alone.
+    pub fn dual(&self, block: Block, slopes: &[f64], scratch: &mut Vec<f64>) -> Tally {
+        let mass = self.total(block, (slopes, slopes), scratch, |a, _| a);
+        scratch.resize(self.groups(block), 0.0);
+        self.loss.get().dual_values(slopes, scratch);
+        Tally {
+            mass,
+            dual: self.weighted_sum(block, scratch) + self.margin * mass,
+            ..Tally::default()
+        }
     }
 
     /// The loss's first and second derivative along a direction of the terms.

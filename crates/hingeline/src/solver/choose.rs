@@ -1,0 +1,128 @@
+//! Chooses a method for rows in memory, from their shape.
+
+use super::descent::descend;
+use super::prepare::Prepared;
+use super::{Holder, Solution, Start, Task, ascent, bias, reduction, working_set};
+use crate::control::{Alarm, Monitor};
+use crate::objective::Rule;
+use crate::sweep::{Local, Request, Shape, Sweep};
+use crate::{Result, Stop};
+
+impl Holder for Prepared<'_> {
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn solve(&self, task: &Task, start: Start, monitor: &mut Monitor) -> Result<Solution> {
+        let solution = solve(self, task, start, monitor)?;
+        bias::settle(self, task, solution)
+    }
+
+    fn range(&self, rule: &Rule, theta: &[f64]) -> Result<(f64, f64)> {
+        let mut rows = Local::new(self.rows(), rule, Alarm::default());
+        rows.ask(Request::Start(theta.into()))?;
+        Ok(rows.ask(Request::Range)?.range.unwrap_or_default())
+    }
+
+    fn works_row_by_row(&self, task: &Task) -> bool {
+        ascent_alternative(task, &self.shape).is_some()
+    }
+}
+
+fn solve(
+    data: &Prepared,
+    task: &Task,
+    mut start: Start,
+    monitor: &mut Monitor,
+) -> Result<Solution> {
+    let (shape, goal) = (&data.shape, &task.goal);
+    if working_set::suits(task, shape) {
+        return working_set::solve(data, task, start, monitor);
+    }
+    let mut best = None;
+    let is_final = |solution: &Solution| solution.stop != Stop::Precision;
+    let check = |start: &Start, monitor: &Monitor| {
+        let mut rows = anchored_rows(data, task, start, monitor)?;
+        Ok(Solution::certify_early(&mut rows, task, start.theta.clone(), "a warm start", monitor)?
+            .judged(goal))
+    };
+    let alternative = ascent_alternative(task, shape);
+    let is_warm = || start.theta[..start.theta.len() - task.outputs()].iter().any(|&w| w != 0.0);
+    if start.slopes.is_some() || (alternative.is_some() && is_warm()) {
+        let solution: Solution = check(&start, monitor)?;
+        let polished = !goal.exact || solution.gap() <= 1e-12 * solution.objective();
+        if is_final(&solution) && polished {
+            return Ok(solution);
+        }
+    }
+    if let Some(alternative) = alternative {
+        let solution = ascent::solve(data, task, start, alternative, monitor)?;
+        if is_final(&solution) {
+            return Ok(solution);
+        }
+        start = solution.clone().into_start();
+        best = Some(solution);
+    }
+    if reduction::work(task, shape)
+        .is_some_and(|work| work <= 300.0 * shape.step_work(task.outputs()))
+    {
+        start = reduction::solve(data, task, start, monitor)?;
+        let solution =
+            Solution { solver: "Newton on the rows' inner products", ..check(&start, monitor)? };
+        if is_final(&solution) {
+            return Ok(solution);
+        }
+    }
+    Ok(descend_from(data, task, start, monitor)?.or_better(best).judged(goal))
+}
+
+/// If dual ascent should be tried first, the work that a primal method would probably take.
+fn ascent_alternative(task: &Task, shape: &Shape) -> Option<f64> {
+    let (step, width) = (shape.step_work(task.outputs()), shape.width as f64);
+    let gram =
+        (shape.rows.min(4 * shape.width) * shape.gram_work_per_row) as f64 + width.powi(3) / 3.0;
+    let hessian = reduction::work(task, shape)
+        .map_or(gram, |work| work + (shape.rows as f64).powi(3))
+        .min(gram);
+    let (loss, stiffness) = (task.rule.loss, task.stiffness(shape));
+    let suits = match shape.sparse {
+        true => hessian > 3.0 * step && (loss.has_margin() || stiffness < 50.0),
+        false => {
+            hessian > 3.0 * step
+                && loss.is_kinked()
+                && stiffness < 10.0
+                && task.penalty.spreads.is_none()
+        }
+    };
+    let alternative =
+        if loss.is_kinked() { (1000.0 * step).min(30.0 * (step + hessian)) } else { 40.0 * step };
+    let special = task.penalty.l1_ratio > 0.0 || task.goal.exact || task.goal.until_separated;
+    (suits && !special).then_some(alternative)
+}
+
+/// A holder at the start's dual point: its slopes if it has them, and otherwise those of its θ.
+pub(super) fn anchored_rows<'a>(
+    data: &'a Prepared,
+    task: &Task<'a>,
+    start: &Start,
+    monitor: &Monitor<'a>,
+) -> Result<Local<'a>> {
+    let mut rows = Local::new(data.rows(), task.rule, monitor.alarm);
+    match &start.slopes {
+        Some(slopes) => rows.set_multipliers(slopes),
+        None => drop(rows.ask(Request::Start(start.theta.as_slice().into()))?),
+    }
+    Ok(rows)
+}
+
+pub(super) fn descend_from(
+    data: &Prepared,
+    task: &Task,
+    start: Start,
+    monitor: &mut Monitor,
+) -> Result<Solution> {
+    let mut rows = Local::new(data.rows(), task.rule, monitor.alarm);
+    let slopes = start.slopes.filter(|_| task.rule.loss.is_kinked());
+    let anchored = slopes.map(|slopes| rows.set_multipliers(&slopes)).is_some();
+    descend(&mut rows, task, start.theta, anchored, monitor)
+}

@@ -1,0 +1,298 @@
+//! The primal loop: take the gradient, check the gap, find a direction, search along it.
+//!
+//! A loss with kinks is minimised by the method of multipliers (Niu and others, arXiv 1910.01312;
+//! Yan and Li, arXiv 1912.06800). Each round smooths it around the multipliers a, so that its
+//! slope is clip(a + σt, 0, 1), minimises that, takes the slopes as the new multipliers and raises
+//! σ. Only terms near the margin keep any curvature, so Newton steps become cheap.
+
+use super::line_search::Line;
+use super::newton::Newton;
+use super::proximal::ProximalNewton;
+use super::quasi_newton::QuasiNewton;
+use super::{Solution, Task};
+use crate::control::Monitor;
+use crate::matrix::{Precision, vector};
+use crate::sweep::{Request, Shape, Sums, Sweep};
+use crate::{Error, Result};
+
+/// What a method knows at the current point.
+pub(super) struct Point<'a> {
+    pub task: &'a Task<'a>,
+    pub shape: Shape,
+    pub theta: &'a [f64],
+    /// The gradient of the loss alone.
+    pub gradient: &'a [f64],
+    /// How many terms have curvature.
+    pub curved: usize,
+    /// The curvature of one typical term.
+    pub unit_curvature: f64,
+    /// Whether f32 arithmetic would limit progress.
+    pub stiff: bool,
+    /// A forecast of the steps still to go.
+    pub steps_left: f64,
+    /// How far the last direction was followed.
+    pub last_step: f64,
+}
+
+impl Point<'_> {
+    /// The precision of products with the rows.
+    pub fn precision(&self) -> Precision {
+        precision(&self.shape, self.stiff)
+    }
+
+    /// The gradient of the loss plus the L2 penalty.
+    pub fn full_gradient(&self) -> Vec<f64> {
+        let mut gradient = self.gradient.to_vec();
+        self.task.penalty.add_ridge(self.theta, &mut gradient);
+        gradient
+    }
+}
+
+fn precision(shape: &Shape, stiff: bool) -> Precision {
+    // A sparse product is bound by its scattered reads, so f32 would gain little.
+    if stiff || shape.sparse { Precision::Double } else { Precision::Single }
+}
+
+/// A way to find directions.
+pub(super) trait Method {
+    fn name(&self) -> &'static str;
+
+    fn direction(&mut self, rows: &mut dyn Sweep, point: &Point) -> Result<Vec<f64>>;
+}
+
+fn choose_method(task: &Task, shape: &Shape) -> Box<dyn Method> {
+    if task.penalty.l1_ratio > 0.0 {
+        return Box::new(ProximalNewton::new(task));
+    }
+    match QuasiNewton::new(task, shape) {
+        Some(method) => Box::new(method),
+        None => Box::new(Newton::new(task)),
+    }
+}
+
+/// Minimises from θ. `anchored` says that the holder already has multipliers to go with it.
+pub(crate) fn descend(
+    rows: &mut dyn Sweep,
+    task: &Task,
+    theta: Vec<f64>,
+    anchored: bool,
+    monitor: &mut Monitor,
+) -> Result<Solution> {
+    let shape = rows.shape();
+    let moderate = |size: f64| (1e-10..1e10).contains(&size);
+    let narrow_suffices = !task.goal.exact
+        && task.stiffness(&shape) < 1e10 * task.goal.tol
+        && [shape.mean_norm, task.rule.c * shape.mean_weight, task.rule.margin.max(1e-9)]
+            .into_iter()
+            .all(moderate);
+    let method = choose_method(task, &shape);
+    let mut descent =
+        Descent { task, shape, theta, method, sigma: None, stiff: !narrow_suffices, best: None };
+    rows.ask(Request::Start(descent.theta.as_slice().into()))?;
+    let solution = match descent.run(rows, anchored, monitor) {
+        Ok(true) => descent.best.expect("a run succeeds only on a certificate"),
+        Ok(false) | Err(Error::Interrupted) => {
+            let name = descent.method.name();
+            Solution::certify_early(rows, task, descent.theta, name, monitor)?
+                .or_better(descent.best)
+        }
+        Err(error) => return Err(error),
+    };
+    Ok(solution.judged(&task.goal))
+}
+
+struct Descent<'a> {
+    task: &'a Task<'a>,
+    shape: Shape,
+    theta: Vec<f64>,
+    method: Box<dyn Method>,
+    /// σ, if the loss is smoothed.
+    sigma: Option<f64>,
+    stiff: bool,
+    best: Option<Solution>,
+}
+
+impl Descent<'_> {
+    /// Returns whether it ended on a certificate that meets the goal.
+    fn run(&mut self, rows: &mut dyn Sweep, anchored: bool, monitor: &mut Monitor) -> Result<bool> {
+        let (task, goal) = (self.task, self.task.goal);
+        if task.rule.loss.is_kinked() {
+            self.smooth(rows, self.first_sigma(anchored))?;
+        }
+        let mut trend = Trend::default();
+        // How many times the last certificate's gap was larger than the estimate that prompted it.
+        let mut optimism = 1.0_f64;
+        let (mut decrement, mut step, mut round_steps) = (f64::INFINITY, 1.0, 0);
+        let (mut round_is_over, mut zeros_are_exact) = (false, true);
+        loop {
+            let mut sums = rows.ask(Request::Gradient(precision(&self.shape, self.stiff)))?;
+            let (objective, gap) = self.estimate(&sums);
+            if decrement.is_finite() {
+                monitor.record(objective, gap);
+            }
+            let allowed = goal.allowed(objective, objective - gap);
+            let loss_allowed =
+                if goal.exact { 1e-13 * objective } else { 0.5 * allowed / optimism };
+            let polished =
+                !goal.exact || (decrement <= 1e-17 * objective && sums.tally.gap <= loss_allowed);
+            if gap * optimism <= allowed && polished && zeros_are_exact {
+                let solution =
+                    Solution::certify(rows, task, self.theta.clone(), self.method.name())?;
+                optimism = (solution.gap() / gap).clamp(1.2 * optimism, 10.0 * optimism);
+                if self.best.insert(solution.or_better(self.best.clone())).meets(&goal) {
+                    return Ok(true);
+                }
+            }
+            if goal.until_separated
+                && rows
+                    .ask(Request::Range)?
+                    .range
+                    .is_some_and(|range| range.1 < 0.9 * task.rule.margin)
+            {
+                return Ok(false);
+            }
+            trend.add(gap, decrement / objective);
+            if !self.stiff && (decrement < 1e-10 * objective && trend.idle > 1 || trend.flat > 50) {
+                (self.stiff, trend) = (true, Trend::default());
+                rows.ask(Request::Start(self.theta.as_slice().into()))?;
+                sums = rows.ask(Request::Gradient(Precision::Double))?;
+            }
+            if trend.has_stalled() || !objective.is_finite() || monitor.stop().is_some() {
+                return Ok(false);
+            }
+            if let Some(sigma) = self.sigma {
+                let solved = round_is_over || gap - sums.tally.gap <= 0.005 * sums.moved / sigma;
+                if solved && sums.tally.gap > loss_allowed {
+                    let growth = if round_steps <= 2 { 4.0 } else { 2.0 };
+                    self.smooth(rows, (growth * sigma).min(self.largest_sigma(&sums)).max(sigma))?;
+                    sums = rows.ask(Request::Gradient(precision(&self.shape, self.stiff)))?;
+                    round_steps = 0;
+                }
+            }
+
+            let point = Point {
+                task,
+                shape: self.shape,
+                theta: &self.theta,
+                gradient: &sums.values,
+                curved: sums.curved,
+                unit_curvature: task.rule.c * self.shape.mean_weight * self.sigma.unwrap_or(1.0),
+                stiff: self.stiff,
+                steps_left: trend.steps_to(allowed / optimism),
+                last_step: step,
+            };
+            let direction = self.method.direction(rows, &point)?;
+            let line = Line::new(task, &self.theta, &sums.values, &direction);
+            (decrement, step) = (0.0, 0.0);
+            if line.slope < 0.0 {
+                rows.ask(Request::Aim(direction.as_slice().into(), point.precision()))?;
+                step = line.search(rows)?;
+                rows.ask(Request::Move(step))?;
+                vector::add_scaled(&mut self.theta, step, &direction);
+                decrement = -line.slope * step;
+            }
+            zeros_are_exact = step == 1.0 || !line.ends_on_a_kink();
+            round_is_over = self
+                .sigma
+                .is_some_and(|sigma| decrement.max(-line.slope) <= 0.01 * sums.moved / sigma);
+            round_steps += 1;
+            if std::env::var_os("HL").is_some() {
+                eprintln!(
+                    "{:.4} P {objective:.9e} gap {:.2e} lossgap {:.1e} dec {:.1e} t {step:.3} sigma {:?} curved {} stiff {} opt {optimism:.1}",
+                    monitor.seconds(),
+                    gap / objective,
+                    sums.tally.gap / objective,
+                    decrement / objective,
+                    self.sigma,
+                    sums.curved,
+                    self.stiff
+                );
+            } //TRACE
+        }
+    }
+
+    fn first_sigma(&self, anchored: bool) -> f64 {
+        let gentle =
+            (1e3 / self.task.stiffness(&self.shape)).max(self.task.rule.c.recip().min(1e-3));
+        let _ = (gentle, anchored);
+        0.5 / self.task.rule.margin
+    }
+
+    /// Past this σ, rounding in the terms would swamp the slopes.
+    fn largest_sigma(&self, sums: &Sums) -> f64 {
+        let rule = self.task.rule;
+        let mean_slope =
+            sums.tally.mass / (rule.c * self.shape.mean_weight * self.shape.rows as f64);
+        1e8 * mean_slope / rule.margin
+    }
+
+    fn smooth(&mut self, rows: &mut dyn Sweep, sigma: f64) -> Result<()> {
+        self.sigma = Some(sigma);
+        rows.ask(Request::Anchor(sigma)).map(drop)
+    }
+
+    /// The objective, and the gap that a certificate would probably show.
+    fn estimate(&self, sums: &Sums) -> (f64, f64) {
+        let (penalty, tally) = (&self.task.penalty, sums.tally);
+        let objective = tally.loss + penalty.value(&self.theta);
+        let mut gap = objective - penalty.bound(tally.dual, &sums.values);
+        if penalty.free_bias {
+            let bias = self.theta.len() - self.task.outputs()..;
+            let (b, gradient) = (&self.theta[bias.clone()], &sums.values[bias]);
+            if penalty.l1_ratio == 0.0 {
+                let mut residual = sums.values.clone();
+                penalty.add_ridge(&self.theta, &mut residual);
+                gap = tally.gap.max(0.0) + penalty.ridge_gap(&residual);
+            } else {
+                gap = (gap - vector::dot(b, gradient)).abs();
+            }
+            // Balancing the multipliers costs in proportion to their imbalance at a kink, and to
+            // its square on a curve.
+            let imbalance =
+                gradient.iter().map(|g| g.abs()).sum::<f64>() / tally.mass.max(f64::MIN_POSITIVE);
+            gap += if self.sigma.is_some() {
+                0.5 * imbalance * tally.loss
+            } else {
+                imbalance * imbalance * objective
+            };
+        }
+        (objective, gap)
+    }
+}
+
+/// How the gap has been falling.
+#[derive(Default)]
+struct Trend {
+    /// The smallest gap up to each step.
+    best: Vec<f64>,
+    /// Steps since the gap last fell by a clear amount.
+    flat: usize,
+    /// Those of them, in a row, that gained next to nothing in the objective either.
+    idle: usize,
+    mark: Option<f64>,
+}
+
+impl Trend {
+    fn add(&mut self, gap: f64, gain: f64) {
+        self.best.push(self.best.last().map_or(gap, |best| best.min(gap)));
+        if self.mark.is_none_or(|mark| gap > 0.0 && gap < 0.9 * mark) {
+            (self.mark, self.flat, self.idle) = (Some(gap), 0, 0);
+        } else {
+            self.flat += 1;
+            self.idle = if gain > 1e-10 { 0 } else { self.idle + 1 };
+        }
+    }
+
+    fn has_stalled(&self) -> bool {
+        self.idle > 30 || self.flat > 2000
+    }
+
+    fn steps_to(&self, gap: f64) -> f64 {
+        match self.best[..] {
+            [.., earlier, _, _, now] if now < earlier => {
+                3.0 * (now / gap).ln().max(0.0) / (earlier / now).ln()
+            }
+            _ => f64::INFINITY,
+        }
+    }
+}

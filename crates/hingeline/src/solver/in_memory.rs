@@ -1,0 +1,141 @@
+//! Fits and certificates on rows in this process.
+
+use super::choose::anchored_rows;
+use super::prepare::{Prepared, Storage};
+use super::train::{Training, constant, needs_spreads};
+use super::{Classes, Solution, Start};
+use crate::control::Monitor;
+use crate::error::{check_len, check_limit};
+use crate::matrix::zeros;
+use crate::{
+    Bias, Certificate, Control, Data, Error, Fit, Model, Multipliers, Result, Settings, limits,
+    threads,
+};
+
+pub(crate) fn fit(settings: &Settings, data: &Data, control: Control) -> Result<Fit> {
+    let mut monitor = Monitor::new(settings, control);
+    control.warm_start.map(|warm| check_model(settings, data, &warm.model)).transpose()?;
+    with_rows(settings, data, |training, rows, ids| {
+        let warm = control.warm_start.map(|warm| Start {
+            theta: training.to_theta(&warm.model),
+            slopes: warm
+                .multipliers
+                .as_ref()
+                .and_then(|multipliers| to_slopes(training, rows, ids, multipliers)),
+        });
+        let mut solution = training.solve(rows, warm, &mut monitor)?;
+        let multipliers =
+            solution.slopes.take().map(|slopes| to_multipliers(training, rows, ids, slopes));
+        Ok(Fit { multipliers, ..training.to_fit(solution, monitor)? })
+    })
+}
+
+/// The objective of any model, and a bound from the loss's own slopes there.
+pub(crate) fn certify(settings: &Settings, data: &Data, model: &Model) -> Result<Certificate> {
+    let monitor = Monitor::new(settings, Control::default());
+    check_model(settings, data, model)?;
+    with_rows(settings, data, |training, rows, _| {
+        let (rule, start) =
+            (training.rule(), Start { theta: training.to_theta(model), slopes: None });
+        let task = training.task(&rule);
+        let mut rows = anchored_rows(rows, &task, &start, &monitor)?;
+        let mut solution = Solution::certify(&mut rows, &task, start.theta, "")?;
+        if settings.c_for(1.0).is_finite() {
+            return Ok(training.certificate(&solution.judged(&task.goal), &monitor));
+        }
+        solution.penalty = 0.0;
+        Ok(Certificate { lower_bound: None, ..training.certificate(&solution, &monitor) })
+    })
+}
+
+fn check_model(settings: &Settings, data: &Data, model: &Model) -> Result<()> {
+    check_len("features in the given model", data.x.columns(), model.features())?;
+    check_len("scores in the given model", settings.scores_for(data.classes), model.score_count())
+}
+
+/// Prepares the rows and runs `job` among the threads. It also gets the rows' own numbers.
+fn with_rows<R: Send>(
+    settings: &Settings,
+    data: &Data,
+    job: impl FnOnce(&Training, &Prepared, &[u32]) -> Result<R> + Send,
+) -> Result<R> {
+    let classes = Classes::new(settings, &Classes::totals(data))?;
+    let (x, scores) = (data.x, settings.scores_for(data.classes));
+    check_limit("weights (features times scores)", x.columns() * scores, limits::WEIGHTS)?;
+    // Asking for the memory at once turns what would be an abort halfway into an error.
+    let bytes = 8 * scores * (8 * x.columns() + 3 * data.rows().len() + 2 * scores);
+    Vec::<u8>::new()
+        .try_reserve_exact(if bytes > 1 << 26 { bytes } else { 0 })
+        .map_err(|_| Error::Memory { bytes })?;
+
+    threads::with_threads_for((x.stored() + x.columns()) * scores, settings.threads, || {
+        let (ids, labels, weights) = classes.select(data);
+        let storage = Storage::choose(x, &ids, settings.bias == Bias::Free);
+        let rows = storage.prepare(constant(settings.bias), &labels, &weights)?;
+        let mut spreads = Vec::new();
+        if needs_spreads(settings) {
+            let own_weights: Vec<f64> = ids.iter().map(|&id| data.weight(id as usize)).collect();
+            spreads = rows.features.x.moments(&rows.ids, &own_weights).spreads();
+        }
+        let origin = &storage.origin(rows.features.centre());
+        let training = Training {
+            settings,
+            classes: &classes,
+            class_count: data.classes,
+            features: x.columns(),
+            origin,
+            spreads: &spreads,
+        };
+        job(&training, &rows, &ids)
+    })?
+}
+
+fn to_multipliers(
+    training: &Training,
+    rows: &Prepared,
+    ids: &[u32],
+    mut slopes: Vec<f64>,
+) -> Multipliers {
+    let (rule, mut gradient, mut multipliers) =
+        (training.rule(), Vec::new(), Multipliers::default());
+    let (k, m) = (rule.coding.outputs(), rule.coding.terms());
+    for (block, slopes) in slopes.chunks_mut(1024 * m).enumerate() {
+        let places = block * 1024..block * 1024 + slopes.len() / m;
+        rule.to_gradient(rows.rows().slice(places.clone()).block(), slopes, &mut gradient);
+        for (gradient, &id) in
+            gradient.chunks(k).zip(&ids[places]).filter(|(row, _)| row.iter().any(|&g| g != 0.0))
+        {
+            multipliers.rows.push(id);
+            multipliers.coefficients.extend(gradient.iter().map(|g| 0.0 - g));
+        }
+    }
+    Multipliers { coefficients: training.spread_out(multipliers.coefficients), ..multipliers }
+}
+
+/// Slopes with the same α as the multipliers, on the rows that both have. They may be infeasible,
+/// as after a change of C or of data; the holder projects them.
+fn to_slopes(
+    training: &Training,
+    rows: &Prepared,
+    ids: &[u32],
+    multipliers: &Multipliers,
+) -> Option<Vec<f64>> {
+    let (rule, columns) = (training.rule(), training.classes.columns());
+    let (m, scores) = (rule.coding.terms(), training.settings.scores_for(training.class_count));
+    if !rule.loss.has_margin() || multipliers.coefficients.len() != multipliers.rows.len() * scores
+    {
+        return None;
+    }
+    let (mut slopes, mut gradient) = (zeros(ids.len() * m), vec![0.0; columns.len()]);
+    for (id, coefficients) in multipliers.rows.iter().zip(multipliers.coefficients.chunks(scores)) {
+        let Ok(i) = ids.binary_search(id) else { continue };
+        gradient
+            .iter_mut()
+            .zip(columns)
+            .for_each(|(to, &c)| *to = -coefficients[c] / (rule.c * rows.weights[i]));
+        let slopes = &mut slopes[i * m..][..m];
+        rule.coding.to_slopes(rows.labels[i], &gradient, slopes);
+        rule.coding.positive_factor(rows.labels[i]).inspect(|&(c, factor)| slopes[c] /= factor);
+    }
+    slopes.iter().all(|slope| slope.is_finite()).then_some(slopes)
+}

@@ -1,0 +1,108 @@
+//! The best step along a direction. Terms are linear in the step, so no row is read again.
+
+use super::Task;
+use crate::Result;
+use crate::matrix::vector;
+use crate::sweep::{Request, Sweep};
+
+/// The objective along θ + t·d.
+pub(super) struct Line<'a> {
+    task: &'a Task<'a>,
+    /// The slope at zero, which is negative on a way down.
+    pub slope: f64,
+    /// The L2 penalty's slope at zero, and its curvature.
+    ridge: (f64, f64),
+    /// For each weight that moves under an L1 penalty: its value, its change and its factor.
+    kinks: Vec<(f64, f64, f64)>,
+}
+
+impl<'a> Line<'a> {
+    pub fn new(task: &'a Task, theta: &[f64], gradient: &[f64], direction: &[f64]) -> Self {
+        let penalty = &task.penalty;
+        let ridge = (penalty.ridge_dot(theta, direction), penalty.ridge_dot(direction, direction));
+        let mut kinks = Vec::new();
+        for (run, (l1, _)) in penalty.runs(theta.len()).filter(|(_, factors)| factors.0 > 0.0) {
+            kinks.extend(
+                run.filter(|&at| direction[at] != 0.0).map(|at| (theta[at], direction[at], l1)),
+            );
+        }
+        let mut line = Self { task, slope: 0.0, ridge, kinks };
+        line.slope = vector::dot(gradient, direction) + line.penalty_slope(0.0);
+        line
+    }
+
+    /// The slope on the side of `step` that faces the interior of [0, 1].
+    fn penalty_slope(&self, step: f64) -> f64 {
+        let of_kink = |&(value, change, l1): &(f64, f64, f64)| {
+            let moved = value + step * change;
+            let side = if moved != 0.0 {
+                moved
+            } else if step == 0.0 {
+                change
+            } else {
+                value
+            };
+            l1 * change * side.signum()
+        };
+        self.ridge.0 + step * self.ridge.1 + self.kinks.iter().map(of_kink).sum::<f64>()
+    }
+
+    /// Whether a full step would bring some weight to exactly zero.
+    pub fn ends_on_a_kink(&self) -> bool {
+        self.kinks.iter().any(|(value, change, _)| value + change == 0.0)
+    }
+
+    /// Finds where the slope is near zero, by Newton's method inside a bracket. It looks at slopes
+    /// alone, which stay accurate after differences of the objective have drowned in rounding.
+    pub fn search(&self, rows: &mut dyn Sweep) -> Result<f64> {
+        // With an L1 penalty a full step is special: it leaves exact zeros.
+        let capped = self.task.penalty.l1_ratio > 0.0;
+        let accuracy = if self.task.rule.loss.has_margin() { 0.05 } else { 0.3 };
+        // Where a request is dear, one request tries several steps.
+        let fan: &[f64] = if rows.local().is_some() {
+            &[1.0]
+        } else {
+            &[1.0, 0.8, 1.25, 0.6, 1.7, 0.4, 2.5, 0.2, 0.05]
+        };
+        let (mut low, mut high, mut guess) = ((0.0, self.slope), (f64::INFINITY, 0.0), 1.0);
+        for round in 0..60 {
+            let inside = |step: &f64| *step > low.0 && *step < high.0 && (!capped || *step <= 1.0);
+            let steps: Vec<f64> = fan.iter().map(|factor| factor * guess).filter(inside).collect();
+            if steps.is_empty() {
+                break;
+            }
+            let sums = rows.ask(Request::Line(steps.clone()))?;
+            let mut nearest = (f64::INFINITY, f64::NAN);
+            for (&step, loss) in steps.iter().zip(sums.values.chunks(2)) {
+                let (slope, curvature) =
+                    (loss[0] + self.penalty_slope(step), loss[1] + self.ridge.1);
+                if capped && step == 1.0 && slope <= 0.5 * curvature.min(-self.slope) {
+                    return Ok(1.0);
+                }
+                if slope <= 0.0 && step > low.0 {
+                    low = (step, slope);
+                } else if (slope > 0.0 || slope.is_nan()) && step < high.0 {
+                    high = (step, slope);
+                }
+                if slope.abs() < nearest.0 {
+                    nearest = (slope.abs(), step - slope / curvature);
+                    // A small slope alone could be a plateau far past the minimum.
+                    if slope.abs() <= accuracy * (curvature * step).min(-self.slope) {
+                        return Ok(if capped { step } else { nearest.1.clamp(low.0, high.0) });
+                    }
+                }
+            }
+            let secant = low.0 + (high.0 - low.0) * low.1 / (low.1 - high.1);
+            if high.0 - low.0 <= 0.2 * accuracy * low.0 {
+                return Ok(if secant.is_finite() { secant } else { low.0 });
+            }
+            guess = match nearest.1 {
+                newton if high.0.is_infinite() => newton.min(100.0 * low.0).max(1.1 * low.0),
+                newton if newton > low.0 && newton < high.0 && round % 4 != 3 => newton,
+                _ if low.0 > 0.0 => (low.0 * high.0).sqrt(),
+                _ => secant.min(0.5_f64.powi(round + 1) * high.0).max(1e-3 * high.0),
+            };
+        }
+        Ok(low.0)
+    }
+}

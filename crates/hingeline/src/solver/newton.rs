@@ -1,0 +1,89 @@
+//! Newton's method: solves H d = −∇, directly where the Hessian itself has been factored, and
+//! otherwise by preconditioned conjugate gradients on the rows that have curvature.
+
+use super::Task;
+use super::conjugate::{Operator, conjugate_gradients};
+use super::descent::{Method, Point};
+use super::preconditioner::Preconditioner;
+use super::schedule::Schedule;
+use crate::Result;
+use crate::matrix::vector;
+use crate::sweep::{Request, Sweep};
+
+pub(super) struct Newton {
+    schedule: Schedule,
+    preconditioner: Option<Preconditioner>,
+}
+
+impl Newton {
+    pub fn new(task: &Task) -> Self {
+        Self { schedule: Schedule::new(task.seed), preconditioner: None }
+    }
+}
+
+impl Method for Newton {
+    fn name(&self) -> &'static str {
+        "Newton"
+    }
+
+    fn direction(&mut self, rows: &mut dyn Sweep, point: &Point) -> Result<Vec<f64>> {
+        let plan = self.schedule.next(point);
+        if let Some(plan) = &plan {
+            self.preconditioner = None;
+            self.preconditioner = Some(Preconditioner::build(rows, point, plan)?);
+        }
+        let preconditioner =
+            self.preconditioner.as_ref().expect("the first step always builds one");
+        let (shape, k) = (&point.shape, point.task.outputs());
+        self.schedule.spend(shape.step_work(k));
+        let mut downhill = point.full_gradient();
+        vector::scale(&mut downhill, -1.0);
+        if plan.is_some() && preconditioner.exact {
+            return Ok(preconditioner.apply(&downhill));
+        }
+        let product_work =
+            1.5 * shape.pass_work(point.curved.min(shape.rows), k) + preconditioner.work;
+        // Where the last step was cut short, the quadratic is a poor guide and not worth much work.
+        let patience = if point.task.goal.exact {
+            1e3
+        } else if point.last_step < 0.3 {
+            5.0
+        } else {
+            20.0
+        };
+        let limit = (patience * shape.step_work(k) / product_work).clamp(2.0, 2000.0) as usize;
+        let accuracy = if point.task.goal.exact {
+            1e-4
+        } else if plan.is_some_and(|plan| plan.sampling.share < 1.0) {
+            0.3
+        } else {
+            0.1
+        };
+        let mut hessian = Hessian { rows, point, preconditioner };
+        let (direction, products) = conjugate_gradients(&mut hessian, downhill, accuracy, limit)?;
+        self.schedule.spend(products as f64 * product_work);
+        if std::env::var_os("HL").is_some() {
+            eprint!("[cg {products}] ");
+        } //TRACE
+        Ok(direction)
+    }
+}
+
+struct Hessian<'a> {
+    rows: &'a mut dyn Sweep,
+    point: &'a Point<'a>,
+    preconditioner: &'a Preconditioner,
+}
+
+impl Operator for Hessian<'_> {
+    fn times(&mut self, vector: &[f64]) -> Result<Vec<f64>> {
+        let mut product =
+            self.rows.ask(Request::Product(vector.into(), self.point.precision()))?.values;
+        self.point.task.penalty.add_ridge(vector, &mut product);
+        Ok(product)
+    }
+
+    fn precondition(&self, vector: &[f64]) -> Vec<f64> {
+        self.preconditioner.apply(vector)
+    }
+}

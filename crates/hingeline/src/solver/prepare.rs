@@ -1,0 +1,158 @@
+//! Puts rows in the storage that suits them, and measures their shape.
+
+use std::borrow::Cow;
+
+use crate::matrix::{Features, Matrix, MatrixBuf, vector};
+use crate::sweep::{Rows, Shape};
+use crate::{Error, Result};
+
+/// Memory that any fit may spend, beyond half its data's size.
+const BASE_BUDGET: usize = 280 << 20;
+
+/// Rows ready for the solvers.
+pub(crate) struct Prepared<'a> {
+    pub features: Features<'a>,
+    pub ids: Cow<'a, [u32]>,
+    pub labels: &'a [u32],
+    pub weights: &'a [f64],
+    /// Each row's ‖x‖², after centring.
+    pub norms: Vec<f64>,
+    pub shape: Shape,
+}
+
+impl<'a> Prepared<'a> {
+    pub fn new(
+        features: Features<'a>,
+        ids: Cow<'a, [u32]>,
+        labels: &'a [u32],
+        weights: &'a [f64],
+        budget: usize,
+    ) -> Result<Self> {
+        let norms = features.squared_norms(&ids)?;
+        let mean = |values: &[f64]| vector::sum(values) / values.len().max(1) as f64;
+        let shape = Shape {
+            rows: ids.len(),
+            width: features.width(),
+            sparse: features.x.is_sparse(),
+            entries_per_row: features.entries_per_row(),
+            gram_work_per_row: features.gram_work_per_row(),
+            budget,
+            mean_weight: mean(weights),
+            mean_norm: mean(&norms),
+            latency: 1e6,
+        };
+        Ok(Self { features, ids, labels, weights, norms, shape })
+    }
+
+    /// The same labels and weights, on a matrix that holds just these rows.
+    pub fn with_matrix<'b>(&'b self, x: Matrix<'b>, centre: &[f64]) -> Result<Prepared<'b>> {
+        let features = Features::new(x, self.features.constant).centred(centre);
+        let budget = self.shape.budget.saturating_sub(x.bytes()).max(BASE_BUDGET / 2);
+        Prepared::new(features, (0..x.rows() as u32).collect(), self.labels, self.weights, budget)
+    }
+
+    pub fn rows(&self) -> Rows<'_> {
+        Rows {
+            features: &self.features,
+            ids: &self.ids,
+            labels: self.labels,
+            weights: self.weights,
+            shape: self.shape,
+        }
+    }
+}
+
+/// The caller's rows, or a copy in better storage, and the point that they are measured from.
+pub(crate) struct Storage<'a> {
+    x: Matrix<'a>,
+    ids: &'a [u32],
+    copy: Option<MatrixBuf>,
+    /// What a sparse copy has had subtracted, by column.
+    offsets: Vec<(usize, f64)>,
+    /// What dense rows will have subtracted.
+    mean: Vec<f64>,
+}
+
+impl<'a> Storage<'a> {
+    /// With a free bias, moving the origin changes nothing but the conditioning, so it is moved.
+    pub fn choose(x: Matrix<'a>, ids: &'a [u32], free_bias: bool) -> Self {
+        let (d, cells) = (x.columns(), x.rows() * x.columns());
+        let mut storage = Self { x, ids, copy: None, offsets: Vec::new(), mean: Vec::new() };
+        let density = if x.is_sparse() {
+            x.stored() as f64 / cells as f64
+        } else {
+            let density;
+            (storage.mean, density) = x.sample(ids);
+            density
+        };
+        // A copy of a mapped file could be larger than memory.
+        let copy_fits = |entries: f64| 12.0 * entries < (1_u64 << 30) as f64;
+        let becomes_dense = x.is_sparse()
+            && (density > 0.3 || cells < 20_000)
+            && 8 * cells <= BASE_BUDGET / 2 + x.bytes() / 2;
+        let becomes_sparse = !x.is_sparse()
+            && density < 0.15
+            && cells > 100_000
+            && copy_fits(density * cells as f64);
+        if becomes_dense {
+            let copy = storage.copy.insert(x.gather(ids, (d, false), |j, value| (j as u32, value)));
+            storage.mean = copy.view().sample(&(0..ids.len() as u32).collect::<Vec<_>>()).0;
+        } else if becomes_sparse || x.is_sparse() {
+            storage.mean.clear();
+            storage.offsets = if free_bias { x.offset_columns(ids) } else { Vec::new() };
+            storage.offsets.retain(|offset| becomes_sparse || offset.1.abs() > 30.0);
+            if !storage.offsets.is_empty() {
+                let origin = storage.origin(&[]);
+                storage.copy =
+                    Some(x.gather(ids, (d, true), |j, value| (j as u32, value - origin[j])));
+            } else if becomes_sparse {
+                storage.copy = Some(x.gather(ids, (d, true), |j, value| (j as u32, value)));
+            }
+        }
+        if !free_bias {
+            storage.mean.clear();
+        }
+        storage
+    }
+
+    pub fn prepare<'b>(
+        &'b self,
+        constant: f64,
+        labels: &'b [u32],
+        weights: &'b [f64],
+    ) -> Result<Prepared<'b>> {
+        let (x, ids) = match &self.copy {
+            Some(copy) => (copy.view(), (0..self.ids.len() as u32).collect()),
+            None => (self.x, self.ids.into()),
+        };
+        let copied = self.copy.as_ref().map_or(0, |copy| copy.view().bytes());
+        let budget = (BASE_BUDGET + (self.x.bytes() / 2).min(4 << 30))
+            .saturating_sub(copied)
+            .max(BASE_BUDGET / 2);
+        let prepared = Prepared::new(
+            Features::new(x, constant).centred(&self.mean),
+            ids,
+            labels,
+            weights,
+            budget,
+        );
+        if matches!(prepared, Err(Error::Feature { .. }))
+            || self.offsets.iter().any(|offset| offset.1.abs() > 1e49)
+        {
+            // Name the entry as the caller knows it.
+            self.x
+                .check_entries(self.ids.iter().map(|&id| id as usize), crate::limits::MAGNITUDE)?;
+        }
+        prepared
+    }
+
+    /// The point that the solvers measure rows from, given their centre; empty if it is zero.
+    pub fn origin(&self, centre: &[f64]) -> Vec<f64> {
+        if self.offsets.is_empty() {
+            return centre.to_vec();
+        }
+        let mut origin = vec![0.0; self.x.columns()];
+        self.offsets.iter().for_each(|&(j, offset)| origin[j] = offset);
+        origin
+    }
+}

@@ -1,0 +1,112 @@
+//! The exact Hessian, applied through a copy of the columns. It suits sparse and wide data.
+
+use super::Quadratic;
+use crate::matrix::{Matrix, MatrixBuf, zeros};
+use crate::solver::descent::Point;
+use crate::sweep::Local;
+
+/// Some rows, column by column.
+pub(super) struct Columns {
+    ids: Vec<u32>,
+    transposed: MatrixBuf,
+}
+
+/// With one score, a state is h·u for each row, where u is the change in its score.
+///
+/// With joint scores, let a hold h at the wrong classes and −Σh at the row's own, y. Then
+/// (Hu)_c = a_c (u_c − u_y − γ a·u), less a·u at c = y. A state is u, class by class, and then a·u.
+pub(super) struct ByColumns<'a> {
+    columns: Matrix<'a>,
+    outputs: usize,
+    /// h or a, class by class.
+    curvatures: Vec<f64>,
+    labels: Vec<u32>,
+    couplings: Vec<f64>,
+}
+
+impl<'a> ByColumns<'a> {
+    pub fn new(local: &Local, point: &Point, kept: &'a mut Option<Columns>) -> Self {
+        let (rows, coding, k) = (local.rows, &local.rule.coding, point.task.outputs());
+        let mut ids = Vec::new();
+        if 4 * point.curved > rows.ids.len() {
+            // Copying the columns again would cost more than carrying the flat rows along.
+            ids.extend_from_slice(rows.ids);
+        } else {
+            local.for_each_curved(|id, _, _, _| ids.push(id));
+        }
+        kept.take_if(|kept| kept.ids != ids);
+        let Columns { ids, transposed } =
+            kept.get_or_insert_with(|| Columns { transposed: rows.features.transposed(&ids), ids });
+        let n = ids.len();
+        let (mut curvatures, mut labels, mut couplings) = (zeros(n * k), vec![0; n], vec![0.0; n]);
+        let (mut place, mut scores) = (0, vec![0.0; k]);
+        local.for_each_curved(|id, label, h, coupling| {
+            // An interrupted walk may have left the list short.
+            let Some(skipped) = ids[place..].iter().position(|&listed| listed == id) else {
+                return;
+            };
+            place += skipped;
+            (labels[place], couplings[place], scores[0]) = (label, coupling, h[0]);
+            if coding.is_joint() {
+                coding.to_scores(&[label], h, &mut scores);
+            }
+            scores.iter().enumerate().for_each(|(c, &a)| curvatures[c * n + place] = a);
+        });
+        Self { columns: transposed.view(), outputs: k, curvatures, labels, couplings }
+    }
+
+    /// A place's column, its class, and that class's curvatures.
+    fn locate(&self, at: usize) -> (usize, usize, &[f64]) {
+        let (n, c) = (self.labels.len(), at % self.outputs);
+        (at / self.outputs, c, &self.curvatures[c * n..][..n])
+    }
+}
+
+impl Quadratic for ByColumns<'_> {
+    fn state(&self) -> Vec<f64> {
+        zeros(self.labels.len() * if self.outputs == 1 { 1 } else { self.outputs + 1 })
+    }
+
+    fn shift(&self, state: &mut [f64], at: usize, change: f64) {
+        let (n, (column, c, a)) = (self.labels.len(), self.locate(at));
+        let (scores, sums) =
+            state.split_at_mut(if self.outputs == 1 { 0 } else { n * self.outputs });
+        self.columns.for_each_in_row(column, |i, x| sums[i] += a[i] * x * change);
+        if self.outputs > 1 {
+            self.columns.for_each_in_row(column, |i, x| scores[c * n + i] += x * change);
+        }
+    }
+
+    fn slope(&self, state: &[f64], at: usize) -> f64 {
+        let (n, (column, c, a)) = (self.labels.len(), self.locate(at));
+        if self.outputs == 1 {
+            return self.columns.row_dot(column, state);
+        }
+        let (mut slope, sums) = (0.0, &state[n * self.outputs..]);
+        self.columns.for_each_in_row(column, |i, x| {
+            let own = self.labels[i] as usize;
+            let wrong =
+                a[i] * (state[c * n + i] - state[own * n + i] - self.couplings[i] * sums[i]);
+            slope += x * (wrong - if own == c { sums[i] } else { 0.0 });
+        });
+        slope
+    }
+
+    fn diagonal(&self, at: usize) -> f64 {
+        let (mut diagonal, (column, _, a)) = (0.0, self.locate(at));
+        self.columns.for_each_in_row(column, |i, x| {
+            diagonal += x * x * (a[i].abs() - self.couplings[i] * a[i] * a[i])
+        });
+        diagonal
+    }
+
+    fn block(&self, _: usize) -> Option<usize> {
+        None
+    }
+
+    fn entry(&self, a: usize, b: usize) -> f64 {
+        let mut state = self.state();
+        self.shift(&mut state, a, 1.0);
+        self.slope(&state, b)
+    }
+}

@@ -1,0 +1,178 @@
+//! Proximal Newton, for L1 and elastic-net penalties (Lee, Sun and Saunders, arXiv 1206.1623).
+//!
+//! Each direction minimises a quadratic model of the loss plus the true penalty, so the weights
+//! that belong at zero land on it exactly.
+
+mod by_columns;
+mod by_gram;
+mod lasso;
+
+use by_columns::{ByColumns, Columns};
+use by_gram::{ByGram, Grams};
+use lasso::{Coordinate, Lasso};
+
+use super::Task;
+use super::descent::{Method, Point};
+use super::quasi_newton::Secants;
+use super::schedule::{Plan, Schedule, forms};
+use crate::Result;
+use crate::matrix::zeros;
+use crate::sweep::{Form, Request, Sweep};
+
+/// A model Hessian B on the places of θ. A *state* stands for B times some change in θ.
+trait Quadratic {
+    /// The state of no change.
+    fn state(&self) -> Vec<f64>;
+
+    /// Adds `change` at one place.
+    fn shift(&self, state: &mut [f64], at: usize, change: f64);
+
+    /// B times the change, at one place.
+    fn slope(&self, state: &[f64], at: usize) -> f64;
+
+    fn diagonal(&self, at: usize) -> f64;
+
+    /// Which of B's main blocks a place is in, if their entries are at hand.
+    fn block(&self, at: usize) -> Option<usize>;
+
+    /// An entry of a main block.
+    fn entry(&self, a: usize, b: usize) -> f64;
+}
+
+pub(super) struct ProximalNewton {
+    schedule: Schedule,
+    secants: Secants,
+    grams: Option<Grams>,
+    columns: Option<Columns>,
+    /// Each column's mean square: the units in which the model is damped.
+    squares: Vec<f64>,
+    damping: f64,
+}
+
+impl ProximalNewton {
+    pub fn new(task: &Task) -> Self {
+        let (schedule, secants) = (Schedule::new(task.seed), Secants::new(8));
+        Self { schedule, secants, grams: None, columns: None, squares: Vec::new(), damping: 0.1 }
+    }
+
+    /// The Hessian itself, if it is cheap enough to build at every step.
+    fn whole_hessian(&self, point: &Point) -> Option<Plan> {
+        let k = point.task.outputs();
+        let form = if k == 1 { Form::Shared } else { Form::Pairs };
+        let plan = self.schedule.plan(point, form);
+        let steps = if point.task.rule.loss.is_kinked() { 40.0 } else { 2.0 };
+        let cheap = plan.work <= steps * (point.shape.step_work(k) + 3e7);
+        (cheap && forms(point).contains(&form)).then_some(plan)
+    }
+
+    /// The places that may move: those off zero, and those that the gradient nearly pulls off it.
+    fn coordinates(&self, point: &Point) -> Vec<Coordinate> {
+        let k = point.task.outputs();
+        let mut coordinates = Vec::new();
+        for (run, (l1, l2)) in point.task.penalty.runs(point.theta.len()) {
+            for at in
+                run.filter(|&at| point.theta[at] != 0.0 || point.gradient[at].abs() >= 0.7 * l1)
+            {
+                let damping = self
+                    .squares
+                    .get(at / k)
+                    .map_or(0.0, |square| self.damping * point.unit_curvature * square);
+                coordinates.push(Coordinate {
+                    at,
+                    start: point.theta[at],
+                    gradient: point.gradient[at],
+                    l1,
+                    l2,
+                    damping,
+                });
+            }
+        }
+        coordinates
+    }
+}
+
+impl Method for ProximalNewton {
+    fn name(&self) -> &'static str {
+        "proximal Newton"
+    }
+
+    fn direction(&mut self, rows: &mut dyn Sweep, point: &Point) -> Result<Vec<f64>> {
+        let (shape, loss, k) = (&point.shape, point.task.rule.loss, point.task.outputs());
+        // A loss with a margin is flat in many directions. Damp them, as Levenberg and Marquardt do.
+        if loss.has_margin() && self.squares.is_empty() {
+            let total = shape.mean_weight * shape.rows as f64;
+            self.squares =
+                rows.ask(Request::Squares)?.values.iter().map(|square| square / total).collect();
+        }
+        let change = if point.last_step >= 1.0 {
+            0.1
+        } else if point.last_step < 0.3 {
+            4.0
+        } else {
+            1.0
+        };
+        self.damping = (self.damping * change).clamp(1e-10, 1e3);
+        if !loss.is_kinked() {
+            self.secants.visit(point.theta, point.gradient);
+        }
+
+        let whole = self.whole_hessian(point);
+        let tall = shape.rows > shape.width && !shape.sparse && forms(point).len() > k.min(2);
+        let coordinates = self.coordinates(point);
+        let ends = if let Some(local) =
+            rows.local().filter(|_| whole.is_none() && (loss.is_kinked() || !tall))
+        {
+            Lasso::new(&ByColumns::new(local, point, &mut self.columns), &coordinates)
+                .minimise(0.1, 30)
+        } else {
+            if let Some(plan) = whole
+                .or_else(|| self.schedule.next(point))
+                .or_else(|| self.grams.is_none().then(|| self.schedule.plan(point, Form::Diagonal)))
+            {
+                self.grams = None;
+                if self.grams.insert(Grams::build(rows, point, &plan)?).exact {
+                    self.secants.pairs.clear();
+                }
+            }
+            self.schedule.spend(shape.step_work(k));
+            let grams = self.grams.as_ref().expect("one was built above");
+            let accuracy = if grams.exact { 1e-4 } else { 0.02 };
+            Lasso::new(&ByGram::new(grams, &self.secants), &coordinates).minimise(accuracy, 100)
+        };
+
+        let mut direction: Vec<f64> = zeros(point.theta.len());
+        coordinates
+            .iter()
+            .zip(ends)
+            .for_each(|(coordinate, end)| direction[coordinate.at] = end - coordinate.start);
+        if point.task.rule.coding.is_joint() {
+            for (row, (direction, theta)) in
+                direction.chunks_mut(k).zip(point.theta.chunks(k)).enumerate()
+            {
+                shift_to_least_penalty(direction, theta, point.task.penalty.factors(row));
+            }
+        }
+        Ok(direction)
+    }
+}
+
+/// Moving all of one feature's joint weights together leaves the loss as it is, which a model that
+/// ignores the links between classes cannot see. This takes the best such move.
+fn shift_to_least_penalty(direction: &mut [f64], theta: &[f64], (l1, l2): (f64, f64)) {
+    if l1 == 0.0 || direction.iter().all(|&change| change == 0.0) {
+        return;
+    }
+    let mut ends: Vec<f64> = theta.iter().zip(&*direction).map(|(w, change)| w + change).collect();
+    ends.sort_by(f64::total_cmp);
+    let (k, total) = (ends.len() as f64, ends.iter().sum::<f64>());
+    // The penalty's slope in the amount subtracted, when `below` of the weights are under it.
+    let slope = |shift: f64, below: usize| l1 * (2.0 * below as f64 - k) + l2 * (k * shift - total);
+    let (under, over) = (ends.partition_point(|&w| w < 0.0), ends.partition_point(|&w| w <= 0.0));
+    if slope(0.0, under) <= 0.0 && slope(0.0, over) >= 0.0 {
+        return;
+    }
+    let place = (0..ends.len()).find(|&i| slope(ends[i], i + 1) >= 0.0).unwrap_or(ends.len() - 1);
+    let excess = slope(ends[place], place);
+    let shift = if excess > 0.0 { ends[place] - excess / (l2 * k) } else { ends[place] };
+    direction.iter_mut().zip(theta).for_each(|(change, w)| *change = ((w + *change) - shift) - w);
+}

@@ -1,0 +1,104 @@
+//! L-BFGS (Liu and Nocedal, 1989), started from a preconditioner in place of the identity.
+//!
+//! Correlated or unscaled features cost plain L-BFGS hundreds of passes. A Gram matrix from a few
+//! rows for each feature removes most of that, and the pairs correct for its sampling error.
+
+use std::collections::VecDeque;
+
+use super::Task;
+use super::descent::{Method, Point};
+use super::preconditioner::Preconditioner;
+use super::schedule::Schedule;
+use crate::Result;
+use crate::matrix::vector::{add_scaled, dot, scale};
+use crate::sweep::{Shape, Sweep};
+
+/// The latest steps s and the changes y that they made in the gradient, oldest first.
+pub(super) struct Secants {
+    pub pairs: VecDeque<(Vec<f64>, Vec<f64>)>,
+    last: Option<(Vec<f64>, Vec<f64>)>,
+    capacity: usize,
+}
+
+impl Secants {
+    pub fn new(capacity: usize) -> Self {
+        Self { pairs: VecDeque::new(), last: None, capacity }
+    }
+
+    pub fn visit(&mut self, theta: &[f64], gradient: &[f64]) {
+        if let Some((mut s, mut y)) = self.last.replace((theta.to_vec(), gradient.to_vec())) {
+            crate::matrix::vector::update(&mut s, theta, |old, new| new - old);
+            crate::matrix::vector::update(&mut y, gradient, |old, new| new - old);
+            if dot(&s, &y) > 0.0 {
+                self.pairs.push_back((s, y));
+            } else {
+                // Only rounding makes a convex function look like this.
+                self.pairs.clear();
+            }
+            if self.pairs.len() > self.capacity {
+                self.pairs.pop_front();
+            }
+        }
+    }
+}
+
+pub(super) struct QuasiNewton {
+    schedule: Schedule,
+    preconditioner: Option<Preconditioner>,
+    secants: Secants,
+}
+
+impl QuasiNewton {
+    /// Returns nothing where Newton's method is the better choice: when few rows have curvature, or
+    /// when the pairs would cost more memory or work than the rows.
+    pub fn new(task: &Task, shape: &Shape) -> Option<Self> {
+        let size = shape.width * task.outputs();
+        let by_work = shape.step_work(task.outputs()) as usize / (200 * size);
+        let capacity = (shape.budget / (48 * size)).min(by_work).min(20);
+        let suits = capacity >= 5 && !task.rule.loss.has_margin() && !task.goal.exact;
+        suits.then(|| Self {
+            schedule: Schedule::new(task.seed),
+            preconditioner: None,
+            secants: Secants::new(capacity),
+        })
+    }
+}
+
+impl Method for QuasiNewton {
+    fn name(&self) -> &'static str {
+        "preconditioned L-BFGS"
+    }
+
+    fn direction(&mut self, rows: &mut dyn Sweep, point: &Point) -> Result<Vec<f64>> {
+        let mut direction = point.full_gradient();
+        self.secants.visit(point.theta, &direction);
+        if let Some(plan) = self.schedule.next(point) {
+            self.preconditioner = None;
+            if self.preconditioner.insert(Preconditioner::build(rows, point, &plan)?).exact {
+                self.secants.pairs.clear();
+            }
+        }
+        let preconditioner =
+            self.preconditioner.as_ref().expect("the first step always builds one");
+        self.schedule.spend(point.shape.step_work(point.task.outputs()));
+
+        let pairs = &self.secants.pairs;
+        scale(&mut direction, -1.0);
+        let mut shares = Vec::new();
+        for (s, y) in pairs.iter().rev() {
+            let curvature = dot(s, y);
+            let share = dot(s, &direction) / curvature;
+            add_scaled(&mut direction, -share, y);
+            shares.push((share, curvature));
+        }
+        direction = preconditioner.apply(&direction);
+        if let Some((s, y)) = pairs.back() {
+            scale(&mut direction, dot(s, y) / dot(y, &preconditioner.apply(y)));
+        }
+        for ((s, y), (share, curvature)) in pairs.iter().zip(shares.into_iter().rev()) {
+            let correction = share - dot(y, &direction) / curvature;
+            add_scaled(&mut direction, correction, s);
+        }
+        Ok(direction)
+    }
+}

@@ -1,0 +1,118 @@
+//! When to build Gram matrices, and which.
+//!
+//! It is the rule for renting or buying: go on with what is at hand until that has cost about as
+//! much as something better would. So well-conditioned data never pay for a Hessian, and
+//! ill-conditioned data lose at most a constant factor before they get one.
+
+use super::descent::Point;
+use crate::matrix::Precision;
+use crate::sweep::{Form, Sampling};
+
+/// Rows drawn for a Gram matrix, for each of its columns.
+const DRAWS_PER_COLUMN: f64 = 4.0;
+
+pub(super) struct Plan {
+    pub form: Form,
+    pub sampling: Sampling,
+    pub work: f64,
+}
+
+#[derive(Default)]
+pub(super) struct Schedule {
+    /// The place of the current form in the list of forms, once there is one.
+    rung: Option<usize>,
+    /// Work done since the last build, and since the form last changed.
+    since_build: f64,
+    since_change: f64,
+    /// Builds in the current form.
+    builds: u32,
+    seed: u64,
+}
+
+impl Schedule {
+    pub fn new(seed: u64) -> Self {
+        Self { seed: seed >> 1, ..Self::default() }
+    }
+
+    pub fn spend(&mut self, work: f64) {
+        self.since_build += work;
+        self.since_change += work;
+    }
+
+    /// What to build now, if anything.
+    pub fn next(&mut self, point: &Point) -> Option<Plan> {
+        let step = point.shape.step_work(point.task.outputs());
+        let mut plans: Vec<Plan> =
+            forms(point).into_iter().map(|form| self.plan(point, form)).collect();
+        let piecewise = point.task.rule.loss.has_margin();
+        let ahead = if piecewise { f64::INFINITY } else { point.steps_left * step };
+        let affordable = |(rung, plan): (usize, &Plan)| match self.rung {
+            None => rung == 0 || plan.work <= step * if rung == 1 { 12.0 } else { 1.5 },
+            Some(current) if rung > current => {
+                plan.work <= (2.0 * self.since_change).min(0.7 * ahead)
+            }
+            Some(current) if rung < current => false,
+            // Curvature jumps where a loss has a margin, and a stale matrix is then of little use.
+            Some(_) if piecewise => plan.work <= 2.0 * self.since_build,
+            Some(_) if plan.work <= step => true,
+            Some(_) => {
+                plan.work <= (2.0 * self.since_build / f64::from(self.builds)).min(0.4 * ahead)
+            }
+        };
+        let rung = plans.iter().enumerate().rposition(affordable)?;
+        if self.rung != Some(rung) {
+            (self.rung, self.since_change, self.builds) = (Some(rung), 0.0, 0);
+        }
+        (self.since_build, self.builds) = (0.0, self.builds + 1);
+        self.seed += 1 << 20;
+        Some(plans.swap_remove(rung))
+    }
+
+    pub fn plan(&self, point: &Point, form: Form) -> Plan {
+        let (shape, rule) = (&point.shape, point.task.rule);
+        let (k, width) = (point.task.outputs() as f64, shape.width as f64);
+        let (terms, rows) = (point.curved as f64, point.curved.clamp(1, shape.rows) as f64);
+        let (step, count) =
+            (shape.step_work(point.task.outputs()), form.count(point.task.outputs()) as f64);
+        // Rows in all the matrices, the scores that they must describe, and the work of factoring.
+        let cube = width.powi(3) / 3.0 + 150.0 * width * width;
+        let (members, scores, factoring) = match form {
+            Form::Diagonal | Form::Shared => (rows, 1.0, cube),
+            Form::Blocks { .. } => {
+                (terms + if rule.coding.is_joint() { rows } else { 0.0 }, k, k * cube)
+            }
+            Form::Pairs if rule.couples() => {
+                (terms * (terms / rows + 1.0) / 2.0, 2.0 * k, k.powi(3) * cube)
+            }
+            Form::Pairs => (terms, 2.0 * k, k.powi(3) * cube),
+        };
+        let per_row = shape.gram_work_per_row as f64 + 40.0 * shape.entries_per_row as f64;
+        let wanted = (DRAWS_PER_COLUMN * width * scores).max(0.5 * step / per_row);
+        let slack = if rule.loss.has_margin() || shape.sparse { 3.0 } else { 1.5 };
+        let whole = members <= slack * wanted || point.task.goal.exact || form == Form::Diagonal;
+        let arithmetic = if whole { members } else { wanted } * per_row + factoring;
+        let double = point.stiff || arithmetic <= 0.3 * step;
+        let work = match form {
+            Form::Diagonal => 100.0 * rows * shape.entries_per_row as f64,
+            _ => arithmetic * if double { 2.0 } else { 1.0 } + 200.0 * members + 2e4 * count,
+        };
+        let share = if whole { 1.0 } else { wanted / count / shape.rows as f64 };
+        let precision = if double { Precision::Double } else { Precision::Single };
+        Plan { form, sampling: Sampling { share, precision, seed: self.seed }, work }
+    }
+}
+
+/// The forms that fit in memory, from the cheapest to the most faithful.
+pub(super) fn forms(point: &Point) -> Vec<Form> {
+    let (k, square) = (point.task.outputs(), (point.shape.width as f64).powi(2));
+    let number = if point.stiff { 8.0 } else { 4.0 };
+    // A matrix is built in f64, perhaps by way of f32, and then factored.
+    let fits = |built: usize, kept: usize| {
+        square * (12.0 * built as f64 + number * kept as f64) <= point.shape.budget as f64
+    };
+    let mut forms = vec![Form::Diagonal];
+    forms.extend(fits(1, 1).then_some(Form::Shared));
+    forms.extend((k > 1 && fits(2, k)).then_some(Form::Blocks { first: 0, count: k }));
+    forms.extend((point.task.rule.coding.is_joint() && fits(k * k, k * k)).then_some(Form::Pairs));
+    forms
+}

@@ -1,0 +1,129 @@
+//! L1 penalties on wide data: solve on a few columns, add those that break the optimality
+//! conditions, and repeat. Each round ends with a certificate on all the columns.
+
+use super::choose::{anchored_rows, descend_from};
+use super::prepare::Prepared;
+use super::{Goal, Solution, Start, Task};
+use crate::control::Monitor;
+use crate::matrix::{DROPPED, zeros};
+use crate::objective::Penalty;
+use crate::sweep::Shape;
+use crate::{Result, Stop};
+
+/// How many columns a round may add, if it keeps fewer than this.
+fn least_growth(shape: &Shape) -> usize {
+    (shape.rows / 20).clamp(50, 2000)
+}
+
+pub(super) fn suits(task: &Task, shape: &Shape) -> bool {
+    task.penalty.l1_ratio > 0.0 && shape.width > 4 * least_growth(shape)
+}
+
+pub(super) fn solve(
+    data: &Prepared,
+    task: &Task,
+    mut start: Start,
+    monitor: &mut Monitor,
+) -> Result<Solution> {
+    let (k, features, goal) = (task.outputs(), task.penalty.features, task.goal);
+    let mut chosen: Vec<bool> =
+        start.theta.chunks(k).take(features).map(|w| w.iter().any(|&w| w != 0.0)).collect();
+    let (mut best, mut tol, mut solver) = (None, 1.0_f64, "proximal Newton");
+    let mut spent = false;
+    loop {
+        let mut rows = anchored_rows(data, task, &start, monitor)?;
+        if monitor.stop().is_some() {
+            return Ok(Solution::certify_early(&mut rows, task, start.theta, solver, monitor)?
+                .or_better(best)
+                .judged(&goal));
+        }
+        let (solution, gradient) =
+            Solution::certify_with_gradient(&mut rows, task, start.theta.clone(), solver)?;
+        let gap = solution.gap() / solution.objective();
+        let pull = |j: usize| {
+            gradient[j * k..][..k].iter().fold(0.0, |top, v| v.abs().max(top))
+                / task.penalty.factors(j).0
+        };
+        let mut candidates: Vec<(f64, usize)> = (0..features)
+            .filter(|&j| !chosen[j])
+            .map(|j| (pull(j), j))
+            .filter(|c| c.0 > 0.8)
+            .collect();
+        let violated = candidates.iter().any(|candidate| candidate.0 > 1.0);
+        let solution = solution.or_better(best);
+        let polished = !goal.exact || (tol == 0.0 && !violated);
+        if (solution.meets(&goal) && polished) || (spent && !violated) {
+            return Ok(solution.judged(&goal));
+        }
+
+        let kept = start.theta.chunks(k).filter(|w| w.iter().any(|&w| w != 0.0)).count();
+        let growth = kept.max(least_growth(&data.shape));
+        let complete = candidates.len() <= growth;
+        if !complete {
+            candidates.select_nth_unstable_by(growth, |a, b| b.0.total_cmp(&a.0));
+        }
+        candidates.iter().take(growth).for_each(|&(_, j)| chosen[j] = true);
+        let columns: Vec<usize> = (0..features).filter(|&j| chosen[j]).collect();
+        if 2 * columns.len() > features {
+            return Ok(descend_from(data, task, start, monitor)?
+                .or_better(Some(solution))
+                .judged(&goal));
+        }
+        // Solve loosely while the set is still far from right.
+        let needed =
+            0.5 * goal.allowed(solution.objective(), solution.bound) / solution.objective();
+        tol = match (goal.exact, complete) {
+            (true, _) => 0.0,
+            (false, true) => needed.min(0.3 * tol).max(1e-3 * gap.min(tol)),
+            (false, false) => (0.1 * gap).clamp(needed.min(0.03), 0.03),
+        };
+        let part = solve_on(
+            data,
+            task,
+            &columns,
+            Goal { exact: goal.exact, ..Goal::gap(tol) },
+            start,
+            monitor,
+        )?;
+        (spent, solver, best) =
+            (part.stop == Stop::Precision || tol < 1e-15, part.solver, Some(solution));
+        start = part.into_start();
+    }
+}
+
+/// Solves with every other weight at zero. The solution's θ is of full length.
+fn solve_on(
+    data: &Prepared,
+    task: &Task,
+    columns: &[usize],
+    goal: Goal,
+    start: Start,
+    monitor: &mut Monitor,
+) -> Result<Solution> {
+    let (k, features) = (task.outputs(), task.penalty.features);
+    let mut places = vec![DROPPED; features];
+    (0..).zip(columns).for_each(|(place, &j)| places[j] = place);
+    let x = data.features.x;
+    let copy = x.gather(&data.ids, (columns.len(), x.is_sparse()), |j, value| (places[j], value));
+    let centre: Vec<f64> =
+        columns.iter().filter_map(|&j| data.features.centre().get(j).copied()).collect();
+    let part = data.with_matrix(copy.view(), &centre)?;
+
+    let spreads: Option<Vec<f64>> =
+        task.penalty.spreads.map(|spreads| columns.iter().map(|&j| spreads[j]).collect());
+    let penalty = Penalty { spreads: spreads.as_deref(), features: columns.len(), ..task.penalty };
+    let rows_of_theta = || columns.iter().chain([&features]).map(|j| j * k..(j + 1) * k);
+    let theta = rows_of_theta().flat_map(|row| &start.theta[row]).copied().collect();
+    let solution = descend_from(
+        &part,
+        &Task { penalty, goal, ..*task },
+        Start { theta, slopes: start.slopes },
+        monitor,
+    )?;
+
+    let mut theta = zeros(start.theta.len());
+    rows_of_theta()
+        .zip(solution.theta.chunks(k))
+        .for_each(|(row, weights)| theta[row].copy_from_slice(weights));
+    Ok(Solution { theta, ..solution })
+}

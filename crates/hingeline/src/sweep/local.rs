@@ -1,0 +1,128 @@
+//! Rows in this process, shared among threads.
+
+use super::share::Share;
+use super::{Request, Shape, Sums, Sweep};
+use crate::control::Alarm;
+use crate::matrix::{Features, Precision, Weights};
+use crate::objective::{Block, Rule};
+use crate::{Error, Result, threads};
+
+/// Chosen rows of a matrix, with a label and a positive weight for each.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'a> {
+    pub features: &'a Features<'a>,
+    pub ids: &'a [u32],
+    pub labels: &'a [u32],
+    pub weights: &'a [f64],
+    pub shape: Shape,
+}
+
+impl<'a> Rows<'a> {
+    pub fn slice(&self, range: std::ops::Range<usize>) -> Self {
+        let (ids, labels) = (&self.ids[range.clone()], &self.labels[range.clone()]);
+        Self { ids, labels, weights: &self.weights[range], ..*self }
+    }
+
+    pub fn block(&self) -> Block<'a> {
+        Block { labels: self.labels, weights: self.weights }
+    }
+}
+
+/// A holder that keeps each row's state in memory. Each thread has a fixed share of the rows and
+/// sums are added in order, so the same thread count gives the same bits.
+pub(crate) struct Local<'a> {
+    pub rows: Rows<'a>,
+    pub rule: &'a Rule,
+    pub(super) alarm: Alarm<'a>,
+    pub(super) shares: Vec<Share<'a>>,
+}
+
+impl<'a> Local<'a> {
+    pub fn new(rows: Rows<'a>, rule: &'a Rule, alarm: Alarm<'a>) -> Self {
+        let (count, k) = (rows.ids.len(), rule.coding.outputs());
+        // Each share holds a gradient of its own.
+        let affordable = (rows.shape.budget / (16 * rows.features.width() * k)).max(2);
+        let work = (rows.shape.step_work(k) - 2.0 * rows.shape.latency) / 100.0;
+        let parts = threads::parts(count, threads::shares(work as usize).min(affordable));
+        let shares =
+            parts.into_iter().map(|part| Share::new(rows.slice(part), rule, alarm)).collect();
+        Self { rows, rule, alarm, shares }
+    }
+
+    /// Makes these slopes the dual point, whatever the terms.
+    pub fn set_multipliers(&mut self, mut slopes: &[f64]) {
+        for share in &mut self.shares {
+            let own;
+            (own, slopes) = slopes.split_at(share.terms.len());
+            share.anchor = Some((own.to_vec(), 0.0));
+        }
+    }
+
+    /// The slopes behind the last certificate, for a loss with a margin.
+    pub fn certified_slopes(&self) -> Vec<f64> {
+        self.shares.iter().map(|share| &share.certified[..]).collect::<Vec<_>>().concat()
+    }
+
+    /// Every row's terms at the current point.
+    pub fn terms(&self) -> impl Iterator<Item = f64> {
+        self.shares.iter().flat_map(|share| share.terms.iter().copied())
+    }
+
+    fn pack(&self, request: &Request) -> Option<Weights> {
+        let k = self.rule.coding.outputs();
+        let (theta, precision) = match request {
+            // With a bias alone, the rows need not be read.
+            Request::Start(theta) if theta[..theta.len() - k].iter().all(|&w| w == 0.0) => {
+                return None;
+            }
+            Request::Start(theta) | Request::Certify(theta, _) => (theta, Precision::Double),
+            Request::Aim(theta, precision) | Request::Product(theta, precision) => {
+                (theta, *precision)
+            }
+            _ => return None,
+        };
+        Some(Weights::new(self.rows.features, theta, k, precision))
+    }
+}
+
+impl Sweep for Local<'_> {
+    fn shape(&self) -> Shape {
+        self.rows.shape
+    }
+
+    fn ask(&mut self, request: Request<'_>) -> Result<Sums> {
+        let sums = if let Request::Curvature(form, sampling) = request {
+            self.grams(form, sampling)
+        } else {
+            let weights = self.pack(&request);
+            let answers = threads::map(self.shares.iter_mut().collect(), |share| {
+                share.answer(&request, weights.as_ref())
+            });
+            answers.into_iter().fold(Sums::default(), Sums::merge)
+        };
+        // An interrupted sweep leaves its sums incomplete.
+        if request.can_be_interrupted() && self.alarm.ringing().is_some() {
+            Err(Error::Interrupted)
+        } else {
+            Ok(sums)
+        }
+    }
+
+    fn local(&self) -> Option<&Local<'_>> {
+        Some(self)
+    }
+}
+
+impl Request<'_> {
+    /// Whether it can be abandoned with the point and the multipliers left whole.
+    pub(super) fn can_be_interrupted(&self) -> bool {
+        matches!(
+            self,
+            Self::Aim(..)
+                | Self::Gradient(_)
+                | Self::Line(_)
+                | Self::Curvature(..)
+                | Self::Product(..)
+        )
+    }
+}

@@ -1,0 +1,363 @@
+//! One thread's rows, and its part of each request.
+
+use std::ops::Range;
+
+use super::{Request, Rows, Sums};
+use crate::control::Alarm;
+use crate::matrix::{Features, Precision, Reader, Weights, vector, vectorized, zeros};
+use crate::objective::{Anchor, Derivatives, Rule};
+
+/// Terms in a block: few enough that a block's arrays stay in cache.
+const BLOCK_TERMS: usize = 2048;
+/// Rows whose gradient may be summed in f32 before it is moved to f64.
+const SINGLE_RUN: usize = 4096;
+
+pub(super) struct Share<'a> {
+    rows: Rows<'a>,
+    rule: &'a Rule,
+    alarm: Alarm<'a>,
+    pub terms: Vec<f64>,
+    /// The change in the terms for a step of one.
+    direction: Vec<f64>,
+    /// The multipliers, and σ.
+    pub anchor: Option<(Vec<f64>, f64)>,
+    pub certified: Vec<f64>,
+    /// Kept between Hessian products at one point.
+    curved: Option<Curved>,
+}
+
+/// The rows that have curvature, with h and γ, costs included.
+#[derive(Default)]
+struct Curved {
+    ids: Vec<u32>,
+    labels: Vec<u32>,
+    curvatures: Vec<f64>,
+    couplings: Vec<f64>,
+}
+
+impl<'a> Share<'a> {
+    pub fn new(rows: Rows<'a>, rule: &'a Rule, alarm: Alarm<'a>) -> Self {
+        let terms = zeros(rows.ids.len() * rule.coding.terms());
+        Self {
+            rows,
+            rule,
+            alarm,
+            terms,
+            direction: Vec::new(),
+            anchor: None,
+            certified: Vec::new(),
+            curved: None,
+        }
+    }
+
+    /// `weights` is the request's vector, packed.
+    pub fn answer(&mut self, request: &Request, weights: Option<&Weights>) -> Sums {
+        let mut sums = Sums::default();
+        match (request, weights) {
+            (Request::Start(theta), None) => self.start_at_bias(theta),
+            (Request::Start(_), Some(weights)) => {
+                let terms = std::mem::take(&mut self.terms);
+                self.terms = self.multiply(weights, self.rule.margin, terms, false);
+            }
+            (Request::Aim(..), Some(weights)) => {
+                let reused = std::mem::take(&mut self.direction);
+                let direction = if reused.is_empty() { zeros(self.terms.len()) } else { reused };
+                self.direction = self.multiply(weights, 0.0, direction, true);
+            }
+            (Request::Move(step), _) => vector::add_scaled(&mut self.terms, *step, &self.direction),
+            (Request::Anchor(sigma), _) => self.shift_anchor(*sigma),
+            (Request::Gradient(precision), _) => sums = self.gradient(*precision),
+            (Request::Line(steps), _) => {
+                sums.values = steps.iter().flat_map(|&step| self.along(step)).collect()
+            }
+            (Request::Product(..), Some(weights)) => sums.values = self.product(weights),
+            (Request::Squares, _) => {
+                sums.values = zeros(self.rows.features.width());
+                self.rows.features.add_squares(self.rows.ids, self.rows.weights, &mut sums.values);
+            }
+            (Request::Range, _) => {
+                sums.range =
+                    self.terms.iter().map(|&t| (t, t)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+            }
+            (Request::Flows, _) => sums.values = self.flows(),
+            (Request::Certify(_, factors), Some(weights)) => {
+                sums = self.certify(weights, factors.as_deref())
+            }
+            _ => unreachable!("the holder packs each vector, and builds Gram matrices itself"),
+        }
+        if !matches!(request, Request::Product(..)) {
+            self.curved = None;
+        }
+        sums
+    }
+
+    /// Each block's rows, and its range of terms.
+    fn blocks(
+        &self,
+        interruptible: bool,
+    ) -> impl Iterator<Item = (Rows<'a>, Range<usize>)> + use<'a> {
+        let (rows, alarm, m) = (self.rows, self.alarm, self.rule.coding.terms());
+        let size = (BLOCK_TERMS / m).clamp(128, 1024).next_multiple_of(64);
+        let starts = (0..rows.ids.len()).step_by(size);
+        starts.take_while(move |_| !interruptible || alarm.ringing().is_none()).map(move |start| {
+            let end = rows.ids.len().min(start + size);
+            (rows.slice(start..end), start * m..end * m)
+        })
+    }
+
+    fn anchor(&self, span: Range<usize>) -> Option<Anchor<'_>> {
+        self.anchor
+            .as_ref()
+            .map(|(multipliers, sigma)| Anchor { multipliers: &multipliers[span], sigma: *sigma })
+    }
+
+    fn derive(&self, rows: Rows, span: Range<usize>, out: &mut Derivatives) {
+        self.rule.derive(rows.block(), &self.terms[span.clone()], self.anchor(span), out);
+    }
+
+    fn start_at_bias(&mut self, theta: &[f64]) {
+        let (coding, constant) = (&self.rule.coding, self.rows.features.constant);
+        let bias: Vec<f64> =
+            theta[theta.len() - coding.outputs()..].iter().map(|b| b * constant).collect();
+        for (rows, span) in self.blocks(false) {
+            coding.to_terms(
+                rows.labels,
+                &bias.repeat(rows.ids.len()),
+                self.rule.margin,
+                &mut self.terms[span],
+            );
+        }
+    }
+
+    fn multiply(
+        &self,
+        weights: &Weights,
+        offset: f64,
+        mut terms: Vec<f64>,
+        interruptible: bool,
+    ) -> Vec<f64> {
+        let k = self.rule.coding.outputs();
+        let (mut reader, mut scores) =
+            (Reader::new(self.rows.features, k, weights.precision()), Vec::new());
+        for (rows, span) in self.blocks(interruptible) {
+            scores.resize(rows.ids.len() * k, 0.0);
+            reader.scores(rows.ids, weights, &mut scores);
+            self.rule.coding.to_terms(rows.labels, &scores, offset, &mut terms[span]);
+        }
+        terms
+    }
+
+    fn shift_anchor(&mut self, sigma: f64) {
+        let (mut multipliers, mut out) = (zeros(self.terms.len()), Derivatives::default());
+        for (rows, span) in self.blocks(false).filter(|_| self.anchor.is_some()) {
+            self.derive(rows, span.clone(), &mut out);
+            multipliers[span].copy_from_slice(&out.slopes);
+        }
+        self.anchor = Some((multipliers, sigma));
+    }
+
+    fn gradient(&self, precision: Precision) -> Sums {
+        let (rule, mut sums, mut out) = (self.rule, Sums::default(), Derivatives::default());
+        let mut gradient = Gradient::new(self.rows.features, rule.coding.outputs(), precision);
+        for (rows, span) in self.blocks(true) {
+            self.derive(rows, span.clone(), &mut out);
+            let Derivatives { slopes, curvatures, scratch, .. } = &mut out;
+            sums.tally += rule.tally(
+                rows.block(),
+                &self.terms[span.clone()],
+                slopes,
+                self.anchor.is_none(),
+                scratch,
+            );
+            sums.curved += vectorized(
+                #[inline(always)]
+                || curvatures.iter().filter(|&&h| h > 0.0).count(),
+            );
+            if let Some(anchor) = self.anchor(span) {
+                sums.moved +=
+                    rule.total(rows.block(), (slopes, anchor.multipliers), scratch, |a, b| {
+                        (a - b) * (a - b)
+                    });
+            }
+            rule.to_gradient(rows.block(), slopes, scratch);
+            gradient.add_nonzero(rows.ids, scratch);
+        }
+        Sums { values: gradient.finish(), ..sums }
+    }
+
+    fn along(&self, step: f64) -> [f64; 2] {
+        let (mut sums, mut out, mut terms) = ([0.0; 2], Derivatives::default(), Vec::new());
+        for (rows, span) in self.blocks(true) {
+            let direction = &self.direction[span.clone()];
+            self.terms[span.clone()].clone_into(&mut terms);
+            vector::add_scaled(&mut terms, step, direction);
+            self.rule.derive(rows.block(), &terms, self.anchor(span), &mut out);
+            let [slope, curvature] = self.rule.along(rows.block(), &mut out, direction);
+            sums = [sums[0] + slope, sums[1] + curvature];
+        }
+        sums
+    }
+
+    /// Calls `visit` with the id, label, h and γ of each row that has curvature, costs included.
+    pub fn for_each_curved(&self, mut visit: impl FnMut(u32, u32, &[f64], f64)) {
+        let (rule, mut out) = (self.rule, Derivatives::default());
+        let couples = rule.couples();
+        for (rows, span) in self.blocks(true) {
+            self.derive(rows, span, &mut out);
+            rule.weigh(rows.block(), &mut out.curvatures);
+            for (r, h) in out.curvatures.chunks_exact(rule.coding.terms()).enumerate() {
+                if h.iter().any(|&h| h > 0.0) {
+                    let coupling =
+                        if couples { out.couplings[r] / (rule.c * rows.weights[r]) } else { 0.0 };
+                    visit(rows.ids[r], rows.labels[r], h, coupling);
+                }
+            }
+        }
+    }
+
+    fn product(&mut self, weights: &Weights) -> Vec<f64> {
+        let curved = self.curved.take().unwrap_or_else(|| {
+            let mut curved = Curved::default();
+            self.for_each_curved(|id, label, h, coupling| {
+                curved.ids.push(id);
+                curved.labels.push(label);
+                curved.curvatures.extend_from_slice(h);
+                curved.couplings.push(coupling);
+            });
+            curved
+        });
+        let coding = &self.rule.coding;
+        let (k, m) = (coding.outputs(), coding.terms());
+        let mut gradient = Gradient::new(self.rows.features, k, weights.precision());
+        let size = gradient.reader.tile_rows().min(curved.ids.len()).max(1);
+        let (mut scores, mut terms) = (vec![0.0; size * k], vec![0.0; size * m]);
+        for (tile, (ids, labels)) in
+            curved.ids.chunks(size).zip(curved.labels.chunks(size)).enumerate()
+        {
+            if tile % 16 == 0 && self.alarm.ringing().is_some() {
+                break;
+            }
+            let (scores, terms) = (&mut scores[..ids.len() * k], &mut terms[..ids.len() * m]);
+            let curvatures = &curved.curvatures[tile * size * m..];
+            gradient.reader.scores(ids, weights, scores);
+            coding.to_terms(labels, scores, 0.0, terms);
+            vector::update(terms, curvatures, |u, h| u * h);
+            if self.rule.couples() {
+                let rows = terms
+                    .chunks_mut(m)
+                    .zip(curvatures.chunks(m))
+                    .zip(&curved.couplings[tile * size..]);
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        for ((terms, h), coupling) in rows {
+                            let shared = coupling * vector::sum(terms);
+                            terms.iter_mut().zip(h).for_each(|(term, h)| *term -= shared * h);
+                        }
+                    },
+                );
+            }
+            coding.to_scores(labels, terms, scores);
+            gradient.add(ids, scores);
+        }
+        self.curved = Some(curved);
+        gradient.finish()
+    }
+
+    fn flows(&self) -> Vec<f64> {
+        let coding = &self.rule.coding;
+        let (mut flows, mut out) = (zeros(coding.flow_count()), Derivatives::default());
+        for (rows, span) in self.blocks(false) {
+            self.derive(rows, span, &mut out);
+            self.rule.weigh(rows.block(), &mut out.slopes);
+            coding.add_flows(rows.labels, &out.slopes, &mut flows);
+        }
+        flows
+    }
+
+    fn certify(&mut self, weights: &Weights, factors: Option<&[f64]>) -> Sums {
+        let (rule, mut sums, mut out) = (self.rule, Sums::default(), Derivatives::default());
+        let k = rule.coding.outputs();
+        let (mut gradient, mut scores) =
+            (Gradient::new(self.rows.features, k, Precision::Double), Vec::new());
+        self.certified.clear();
+        for (rows, span) in self.blocks(false) {
+            // The dual point comes from the terms that the solver saw, before they are recomputed.
+            self.derive(rows, span.clone(), &mut out);
+            factors.inspect(|factors| rule.coding.balance(factors, rows.labels, &mut out.slopes));
+            if rule.loss.has_margin() {
+                self.certified.extend_from_slice(&out.slopes);
+            }
+            scores.resize(rows.ids.len() * k, 0.0);
+            gradient.reader.scores(rows.ids, weights, &mut scores);
+            let terms = &mut self.terms[span];
+            rule.coding.to_terms(rows.labels, &scores, rule.margin, terms);
+            sums.tally += rule.tally(rows.block(), terms, &out.slopes, false, &mut out.scratch);
+            rule.to_gradient(rows.block(), &mut out.slopes, &mut scores);
+            gradient.add_nonzero(rows.ids, &mut scores);
+        }
+        Sums { values: gradient.finish(), ..sums }
+    }
+}
+
+/// A running sum of rows times factors.
+struct Gradient<'a> {
+    reader: Reader<'a>,
+    recent: Weights,
+    recent_rows: usize,
+    total: Vec<f64>,
+    kept: Vec<u32>,
+}
+
+impl<'a> Gradient<'a> {
+    fn new(features: &'a Features, outputs: usize, precision: Precision) -> Self {
+        let (reader, recent) = (
+            Reader::new(features, outputs, precision),
+            Weights::zeros(features, outputs, precision),
+        );
+        Self {
+            reader,
+            recent,
+            recent_rows: 0,
+            total: zeros(features.width() * outputs),
+            kept: Vec::new(),
+        }
+    }
+
+    fn add(&mut self, ids: &[u32], factors: &[f64]) {
+        if self.recent_rows >= SINGLE_RUN && self.recent.precision() == Precision::Single {
+            self.recent.add_to(0, &mut self.total);
+            self.recent.clear();
+            self.recent_rows = 0;
+        }
+        self.reader.add(ids, factors, &mut self.recent);
+        self.recent_rows += ids.len();
+    }
+
+    /// As [`Self::add`], but never reads a row whose factors are all zero. Spoils `factors`.
+    fn add_nonzero(&mut self, ids: &[u32], factors: &mut [f64]) {
+        let (k, mut count) = (factors.len() / ids.len(), 0);
+        let mut kept = std::mem::take(&mut self.kept);
+        kept.resize(ids.len(), 0);
+        for (r, &id) in ids.iter().enumerate() {
+            kept[count] = id;
+            if k == 1 {
+                // Free of branches, which would often be mispredicted.
+                factors[count] = factors[r];
+                count += usize::from(factors[r] != 0.0);
+            } else if factors[r * k..][..k].iter().any(|&factor| factor != 0.0) {
+                if count < r {
+                    factors.copy_within(r * k..(r + 1) * k, count * k);
+                }
+                count += 1;
+            }
+        }
+        self.add(&kept[..count], factors);
+        self.kept = kept;
+    }
+
+    fn finish(mut self) -> Vec<f64> {
+        self.recent.add_to(0, &mut self.total);
+        self.total
+    }
+}
