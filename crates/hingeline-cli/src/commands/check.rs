@@ -82,7 +82,7 @@ fn print(Checks { gradient, start, penalty, rates, .. }: &Checks) -> Result<()> 
     }));
     print_table(&table, 0)?;
     Ok(out!(
-        "\nsuggested: --learning-rate {}, with {} rows a step",
+        "\nsuggested: --learning-rate {}, at a batch size of {}",
         figure(rates.suggested),
         rates.batch_size
     )?)

@@ -215,12 +215,24 @@ impl<'a> Batches<'a> {
         let (cutoff, boost) = ((self.dropout * u64::MAX as f64) as u64, 1.0 / (1.0 - self.dropout));
         let mut values = Vec::with_capacity(rows.len() * task.features.entries_per_row());
         let (mut indices, mut offsets) = (Vec::new(), vec![0]);
+        let centred = task.layout.scaling.as_ref().filter(|_| x.is_sparse()).map_or(&[][..], |s| &s.centred);
         for &row in rows {
-            x.for_each_in_row(row as usize, |j, value| {
+            let mut push = |j: usize, value: f64| {
                 let kept = cutoff == 0 || self.random.u64(..) >= cutoff;
                 values.push(task.scaled(j, value) * boost * f64::from(u8::from(kept)));
                 indices.extend(x.is_sparse().then_some(j as u32));
+            };
+            // A centred column has a value even in the rows that do not store it.
+            let mut unseen = centred.iter().copied().peekable();
+            x.for_each_in_row(row as usize, |j, value| {
+                while let Some(column) = unseen.next_if(|&column| column <= j) {
+                    if column < j {
+                        push(column, 0.0);
+                    }
+                }
+                push(j, value);
             });
+            unseen.for_each(|column| push(column, 0.0));
             offsets.push(values.len());
         }
         let copy = if x.is_sparse() {

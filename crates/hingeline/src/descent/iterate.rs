@@ -100,6 +100,8 @@ impl<'a> Iterate<'a> {
         }
         self.paid.resize(x.columns(), 0);
         rows.iter().for_each(|&row| x.for_each_in_row(row as usize, |j, _| self.catch_up(j)));
+        let centred = self.task.layout.scaling.iter().flat_map(|scaling| &scaling.centred);
+        centred.for_each(|&j| self.catch_up(j));
     }
 
     #[inline]

@@ -3,14 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::iterate::Position;
-use crate::error::check_len;
-use crate::{Bias, Link, Loss, Model, Multiclass, Result, Settings};
+use crate::error::{check_len, check_limit, check_setting};
+use crate::solver::Classes;
+use crate::{Bias, Link, Loss, Model, Multiclass, Result, Settings, Strength, limits};
 
 /// Standardised columns are (x − centre) · factor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Scaling {
     pub centres: Vec<f64>,
     pub factors: Vec<f64>,
+    /// The columns that have a centre, in order.
+    pub centred: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,9 +30,12 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// A column for every score, on features as they are.
-    pub fn new(settings: &Settings, features: usize, classes: usize) -> Self {
-        let scores = settings.scores_for(classes);
+    /// The layout for features as they are, and `count` classes of which `classes` take part.
+    pub fn new(settings: &Settings, features: usize, classes: &Classes, count: usize) -> Result<Self> {
+        let hard = settings.strength == Strength::Infinite && settings.loss != Loss::Softmax;
+        check_setting(!hard, "the hard margin", "needs the exact optimizer")?;
+        let scores = settings.scores_for(count);
+        check_limit("weights (features times scores)", features.saturating_mul(scores), limits::WEIGHTS)?;
         let constant = match settings.bias {
             Bias::Free => 1.0,
             Bias::None => 0.0,
@@ -40,7 +46,7 @@ impl Layout {
             (Loss::Softmax, _) => Link::Softmax,
             _ => Link::None,
         };
-        Self { features, scores, trained: (0..scores).collect(), constant, scaling: None, link }
+        Ok(Self { features, scores, trained: classes.columns().to_vec(), constant, scaling: None, link })
     }
 
     /// A feature's centre and factor.

@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use super::layout::{Layout, Scaling};
-use crate::error::{check_len, check_limit};
 use crate::matrix::{Features, Precision};
-use crate::objective::{Block, Coding, LossKind, Rule};
-use crate::{Bias, ClassWeight, Data, Error, Multiclass, Result, Settings, Split, Stop, limits};
+use crate::objective::{Block, LossKind, Rule};
+use crate::solver::Classes;
+use crate::{Bias, Data, Result, Settings, Split, Stop, limits};
 
 /// Single precision is used on f32 data from this many entries on, where it saves real time.
 const LARGE: usize = 1 << 20;
@@ -48,20 +48,12 @@ pub(crate) struct Task<'a> {
 impl<'a> Task<'a> {
     /// The task of training on all of `data`.
     pub fn whole(settings: &Settings, data: &Data<'a>) -> Result<Self> {
-        let (totals, factors) = class_weights(settings, data)?;
-        let present: Vec<usize> =
-            (0..data.classes).filter(|&c| totals[c] * factors[c] > 0.0).collect();
-        if present.len() < 2 {
-            return Err(Error::TooFewClasses { found: present.len() });
-        }
-        let mut layout = Layout::new(settings, data.x.columns(), data.classes);
-        if layout.scores > 1 {
-            layout.trained.clone_from(&present);
-        }
+        let classes = Classes::new(settings, &Classes::totals(data))?;
+        let mut layout = Layout::new(settings, data.x.columns(), &classes, data.classes)?;
         if settings.standardize {
             layout.scaling = Some(scaling(settings, data)?);
         }
-        let mut task = Self::new(settings, data, layout)?;
+        let mut task = Self::new(settings, data, &classes, layout)?;
         if let Some(share) = settings.descent.early_stopping.and_then(|rule| rule.holdout) {
             let split = Split::holdout(&data.with_subset(&task.rows)?, share, settings.seed)?;
             (task.rows, task.held_out) = (split.training, split.validation);
@@ -69,30 +61,18 @@ impl<'a> Task<'a> {
         Ok(task)
     }
 
-    /// The task of training `layout`'s columns on `data`, which may lack some of their classes.
-    pub fn new(settings: &Settings, data: &Data<'a>, layout: Layout) -> Result<Self> {
-        let k = layout.trained.len();
-        check_limit("weights", layout.features.saturating_mul(layout.scores), limits::WEIGHTS)?;
-        let (totals, mut factors) = class_weights(settings, data)?;
-        let total_weight: f64 =
-            totals.iter().zip(&factors).map(|(total, factor)| total * factor).sum();
-        let mut numbers: Vec<u32> = (0..data.classes as u32).collect();
-        let coding = if layout.scores == 1 {
-            Coding::binary()
-        } else {
-            (0..).zip(&layout.trained).for_each(|(number, &class)| numbers[class] = number);
-            if settings.multiclass == Multiclass::OneVsRest {
-                let positive = layout.trained.iter().map(|&class| factors[class]).collect();
-                factors.iter_mut().for_each(|factor| *factor = f64::from(*factor > 0.0));
-                Coding::Signs { first: 0, factors: positive }
-            } else {
-                Coding::Joint { classes: k }
+    /// The task of training on `data`, which may lack some of the `classes`.
+    pub fn new(settings: &Settings, data: &Data<'a>, classes: &Classes, layout: Layout) -> Result<Self> {
+        let (rows, own_labels, own_weights) = classes.select(data);
+        let (mut labels, mut weights) = (vec![0; data.x.rows()], vec![0.0; data.x.rows()]);
+        let (coding, mut total_weight) = (classes.coding.clone(), 0.0);
+        for ((&row, label), weight) in rows.iter().zip(own_labels).zip(own_weights) {
+            (labels[row as usize], weights[row as usize]) = (label, weight);
+            // Against the rest, the class weight is not in the row's weight, but it is in N.
+            if (label as usize) < classes.present.len() {
+                total_weight += weight * coding.positive_factor(label).map_or(1.0, |(_, factor)| factor);
             }
-        };
-        let weigh = |(row, &label): (usize, &u32)| data.weight(row) * factors[label as usize];
-        let weights: Vec<f64> = data.labels.iter().enumerate().map(weigh).collect();
-        let rows: Vec<u32> =
-            data.rows().filter(|&row| weights[row] > 0.0).map(|row| row as u32).collect();
+        }
         let mut task = Self {
             features: Features::new(data.x, 0.0),
             precision: Precision::Double,
@@ -100,7 +80,7 @@ impl<'a> Task<'a> {
             rule: Rule::new(LossKind::of(settings), coding, settings.margin, 1.0),
             rows,
             held_out: Vec::new(),
-            labels: data.labels.iter().map(|&label| numbers[label as usize]).collect(),
+            labels,
             weights,
             total_weight,
             l1: 0.0,
@@ -177,24 +157,8 @@ impl<'a> Task<'a> {
     }
 }
 
-/// Each class's total row weight, and its class weight.
-fn class_weights(settings: &Settings, data: &Data<'_>) -> Result<(Vec<f64>, Vec<f64>)> {
-    let mut totals = vec![0.0; data.classes];
-    data.rows().for_each(|row| totals[data.labels[row] as usize] += data.weight(row));
-    let share =
-        totals.iter().sum::<f64>() / totals.iter().filter(|&&total| total > 0.0).count() as f64;
-    let factors = match &settings.class_weight {
-        ClassWeight::Uniform => vec![1.0; data.classes],
-        ClassWeight::Balanced => {
-            totals.iter().map(|&total| if total > 0.0 { share / total } else { 0.0 }).collect()
-        }
-        ClassWeight::Given(factors) => factors.clone(),
-    };
-    check_len("class weights", data.classes, factors.len())?;
-    Ok((totals, factors))
-}
-
-/// With a free bias, centring changes nothing but the conditioning. Sparse rows must stay sparse.
+/// With a free bias, centring changes nothing but the conditioning. Sparse rows must stay sparse,
+/// so there it is only for columns whose mean exceeds their spread, which most rows hold anyway.
 fn scaling(settings: &Settings, data: &Data<'_>) -> Result<Scaling> {
     let rows = || data.rows().filter(|&row| data.weight(row) > 0.0);
     data.x.check_entries(rows(), limits::MAGNITUDE)?;
@@ -202,6 +166,11 @@ fn scaling(settings: &Settings, data: &Data<'_>) -> Result<Scaling> {
         rows().map(|row| (row as u32, data.weight(row))).unzip();
     let moments = data.x.moments(&ids, &weights);
     let factors: Vec<f64> = moments.spreads().into_iter().map(f64::recip).collect();
-    let centred = settings.bias == Bias::Free && !data.x.is_sparse();
-    Ok(Scaling { centres: if centred { moments.mean } else { vec![0.0; factors.len()] }, factors })
+    let is_centred = |j: &usize| {
+        settings.bias == Bias::Free && (!data.x.is_sparse() || moments.mean[*j].abs() * factors[*j] > 1.0)
+    };
+    let centred: Vec<usize> = (0..factors.len()).filter(is_centred).collect();
+    let mut centres = vec![0.0; factors.len()];
+    centred.iter().for_each(|&j| centres[j] = moments.mean[j]);
+    Ok(Scaling { centres, factors, centred })
 }

@@ -12,6 +12,7 @@ use super::task::Task;
 use super::walker::{State, Walker};
 use crate::error::{check_len, check_limit, check_setting};
 use crate::matrix::Precision;
+use crate::solver::Classes;
 use crate::threads::with_threads_for;
 use crate::{
     Certificate, ClassWeight, Data, Error, Fit, Length, Model, Result, Schedule, Settings, Stop,
@@ -56,15 +57,7 @@ impl Trainer {
         classes: usize,
         total_weight: Option<f64>,
     ) -> Result<Self> {
-        if classes < 2 {
-            return Err(Error::TooFewClasses { found: classes });
-        }
         check_limit("classes", classes, limits::CLASSES)?;
-        check_limit(
-            "weights",
-            features.saturating_mul(settings.scores_for(classes)),
-            limits::WEIGHTS,
-        )?;
         let descent = &settings.descent;
         let endless = !matches!(descent.length, Some(Length::Steps(_)));
         for (used, name) in [
@@ -89,7 +82,8 @@ impl Trainer {
             "C",
             "needs the total weight of the rows; on a stream, give lambda instead",
         )?;
-        let (settings, layout) = (settings.clone(), Layout::new(settings, features, classes));
+        let layout = Layout::new(settings, features, &every_class(settings, classes)?, classes)?;
+ let settings = settings.clone();
         Ok(Self {
             settings,
             classes,
@@ -111,7 +105,7 @@ impl Trainer {
     /// each row's taken before its step. After an error, the trainer is as it was.
     pub fn learn(&mut self, data: &Data<'_>) -> Result<f64> {
         let mut task = self.task(data)?;
-        if task.rows.is_empty() {
+        if task.total_weight == 0.0 {
             return Ok(0.0);
         }
         let weight_seen = self.weight_seen + task.total_weight;
@@ -127,7 +121,7 @@ impl Trainer {
     fn task<'a>(&self, data: &Data<'a>) -> Result<Task<'a>> {
         check_len("features", self.layout.features, data.x.columns())?;
         check_len("classes", self.classes, data.classes)?;
-        Task::new(&self.settings, data, self.layout.clone())
+        Task::new(&self.settings, data, &every_class(&self.settings, self.classes)?, self.layout.clone())
     }
 
     fn advance(&self, task: &Task) -> Result<(State, f64)> {
@@ -179,9 +173,7 @@ impl Trainer {
     pub fn fit(&self, data: &Data<'_>) -> Result<Fit> {
         let (model, task) =
             (self.model()?, Task { precision: Precision::Double, ..self.task(data)? });
-        let mut held = vec![false; self.classes];
-        task.rows.iter().for_each(|&row| held[task.labels[row as usize] as usize] = true);
-        let proof = if held.contains(&false) {
+        let proof = if Classes::totals(data).contains(&0.0) {
             self.objective_alone(&task)?
         } else {
             self.settings.certify(data, &model)?
@@ -194,7 +186,7 @@ impl Trainer {
     }
 
     fn objective_alone(&self, task: &Task) -> Result<Certificate> {
-        if task.rows.is_empty() {
+        if task.total_weight == 0.0 {
             return Err(Error::TooFewClasses { found: 0 });
         }
         let mut at = Iterate::new(task, &Position { theta: self.theta(), velocity: Vec::new() });
@@ -216,6 +208,11 @@ impl Trainer {
             seconds: 0.0,
         })
     }
+}
+
+/// Any class may turn up in a later chunk.
+fn every_class(settings: &Settings, count: usize) -> Result<Classes> {
+    Classes::new(settings, &vec![1.0; count])
 }
 
 fn epoch(task: &Task, state: State) -> Result<(State, f64)> {
