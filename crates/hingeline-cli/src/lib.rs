@@ -7,6 +7,7 @@ mod describe;
 mod input;
 pub mod report;
 mod settings;
+mod stream;
 mod summary;
 mod watch;
 

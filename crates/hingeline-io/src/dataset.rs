@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hingeline::{Data, Matrix};
+use hingeline::{Data, Matrix, MatrixBuf};
 
 use crate::array::{Features, read_labels};
 use crate::batches::{Opened, Request, Text};
@@ -134,7 +134,13 @@ impl Dataset {
         Self { features, known, labels, classes, weights: None, inputs, treatments, notes }
     }
 
-    /// The features of every row.
+    /// Rows that were already numbered and encoded.
+pub(crate) fn of_parts(matrix: MatrixBuf, labels: Vec<u32>, weights: Vec<f64>, classes: Classes) -> Self {
+let empty = Self::new(Features::Owned(matrix), &Labels::default(), classes, Inputs::Positions, Vec::new());
+Self { labels, weights: Some(weights), ..empty }
+}
+
+/// The features of every row.
     pub fn matrix(&self) -> Matrix<'_> {
         self.features.view()
     }

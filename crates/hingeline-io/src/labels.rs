@@ -42,12 +42,15 @@ impl Labels {
         Ok(())
     }
 
-    /// The sorted classes. Unless `trusted`, labels that look like measurements are refused.
+    /// How many labels have been added.
+pub fn count(&self) -> usize { self.tally.distinct.iter().map(|one| one.count as usize).sum() }
+
+/// The sorted classes. Unless `trusted`, labels that look like measurements are refused.
     pub fn classes(&self, trusted: bool, notes: &mut Vec<String>) -> Result<Classes> {
         let distinct = &self.tally.distinct;
         let classes = self.typed(trusted, notes)?;
-        let (count, rows) = (classes.count(), distinct.iter().map(|one| one.count).sum::<u64>());
-        let mostly_new = count as u64 * 2 > rows;
+        let (count, rows) = (classes.count(), self.count());
+let mostly_new = count * 2 > rows;
         let looks_continuous = match classes {
             Classes::Floats(_) => count > 20 || (count > 5 && mostly_new),
             _ => count > 20 && mostly_new,
