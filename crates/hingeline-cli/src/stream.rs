@@ -22,8 +22,12 @@ pub fn check(settings: &Settings) -> Result<()> {
     let descent = &settings.descent;
     ensure!(settings.optimizer == Optimizer::Sgd, "--stream needs --optimizer sgd");
     ensure!(!settings.standardize, "--stream cannot be used with --standardize");
-    let watches_epochs = descent.early_stopping.is_some() || descent.schedule == Some(Schedule::Adaptive);
-    ensure!(!watches_epochs, "--stream cannot be used with --early-stopping or --schedule adaptive");
+    let watches_epochs =
+        descent.early_stopping.is_some() || descent.schedule == Some(Schedule::Adaptive);
+    ensure!(
+        !watches_epochs,
+        "--stream cannot be used with --early-stopping or --schedule adaptive"
+    );
     Ok(())
 }
 
@@ -39,13 +43,24 @@ pub fn fit(settings: &Settings, shards: &mut Shards, control: Control<'_>) -> Re
         None => FEWEST_STEPS.max(steps_in_epoch * EPOCHS),
     };
     let class_weights = class_weights(settings, shards);
-    let total_weight = class_weights.iter().zip(&shards.totals).map(|(weight, total)| weight * total.1).sum();
-    let descent = Descent { batch_size: Some(batch_size), length: Some(Length::Steps(steps)), ..settings.descent.clone() };
-    let settings = settings.to_builder().class_weight(ClassWeight::Given(class_weights)).descent(descent).build()?;
-    let mut trainer = Trainer::new(&settings, shards.features, shards.classes.count(), Some(total_weight))?;
+    let total_weight =
+        class_weights.iter().zip(&shards.totals).map(|(weight, total)| weight * total.1).sum();
+    let descent = Descent {
+        batch_size: Some(batch_size),
+        length: Some(Length::Steps(steps)),
+        ..settings.descent.clone()
+    };
+    let settings = settings
+        .to_builder()
+        .class_weight(ClassWeight::Given(class_weights))
+        .descent(descent)
+        .build()?;
+    let mut trainer =
+        Trainer::new(&settings, shards.features, shards.classes.count(), Some(total_weight))?;
 
     let c = settings.c_for(total_weight);
-    let (mut order, mut random) = ((0..sizes.len()).collect::<Vec<_>>(), fastrand::Rng::with_seed(settings.seed));
+    let (mut order, mut random) =
+        ((0..sizes.len()).collect::<Vec<_>>(), fastrand::Rng::with_seed(settings.seed));
     let (mut taken, mut stop) = (0, Stop::StepLimit);
     for turn in 0.. {
         if turn % order.len() == 0 && settings.descent.shuffle {
@@ -63,7 +78,8 @@ pub fn fit(settings: &Settings, shards: &mut Shards, control: Control<'_>) -> Re
         taken += rows.len().div_ceil(batch_size);
 
         let objective = mean_loss * total_weight * if c.is_finite() { c } else { 1.0 };
-        let progress = Progress { step: taken, seconds: began.elapsed().as_secs_f64(), objective, gap: 1.0 };
+        let progress =
+            Progress { step: taken, seconds: began.elapsed().as_secs_f64(), objective, gap: 1.0 };
         control.observer.inspect(|observer| observer(&progress));
         if control.cancel.is_some_and(|flag| flag.load(Relaxed)) {
             stop = Stop::Cancelled;
@@ -77,7 +93,8 @@ pub fn fit(settings: &Settings, shards: &mut Shards, control: Control<'_>) -> Re
     let model = trainer.model()?;
     let (proof, score) = certify(&settings, c, &model, shards)?;
     let (solver, seconds) = ("streamed SGD".to_owned(), began.elapsed().as_secs_f64());
-    let certificate = Certificate { stop, solver, steps: taken.div_ceil(steps_in_epoch), seconds, ..proof };
+    let certificate =
+        Certificate { stop, solver, steps: taken.div_ceil(steps_in_epoch), seconds, ..proof };
     Ok((Fit { model, certificate, history: Vec::new(), multipliers: None }, score))
 }
 
@@ -95,7 +112,12 @@ fn class_weights(settings: &Settings, shards: &Shards) -> Vec<f64> {
 
 /// The objective is a weighted mean of the shards' objectives, each with C divided by its share of
 /// the rows. The same mean of their lower bounds is therefore a lower bound, if a looser one.
-fn certify(settings: &Settings, c: f64, model: &Model, shards: &mut Shards) -> Result<(Certificate, Score)> {
+fn certify(
+    settings: &Settings,
+    c: f64,
+    model: &Model,
+    shards: &mut Shards,
+) -> Result<(Certificate, Score)> {
     let sizes = shards.sizes();
     let rows: usize = sizes.iter().sum();
     let (mut loss, mut penalty, mut bound, mut score) = (0.0, 0.0, 0.0, Score::default());
@@ -103,8 +125,10 @@ fn certify(settings: &Settings, c: f64, model: &Model, shards: &mut Shards) -> R
         let (shard, share) = (shards.load(index)?, size as f64 / rows as f64);
         let data = shard.data()?;
         score.add(model, &data, settings.threads)?;
-        let own = if c.is_finite() { &settings.to_builder().c(c / share).build()? } else { settings };
-        let mut holder = Trainer::new(own, shards.features, shards.classes.count(), Some(size as f64))?;
+        let own =
+            if c.is_finite() { &settings.to_builder().c(c / share).build()? } else { settings };
+        let mut holder =
+            Trainer::new(own, shards.features, shards.classes.count(), Some(size as f64))?;
         holder.start_from(model)?;
         let part = holder.fit(&data)?.certificate;
         loss += part.loss * if c.is_finite() { share } else { 1.0 };

@@ -135,12 +135,23 @@ impl Dataset {
     }
 
     /// Rows that were already numbered and encoded.
-pub(crate) fn of_parts(matrix: MatrixBuf, labels: Vec<u32>, weights: Vec<f64>, classes: Classes) -> Self {
-let empty = Self::new(Features::Owned(matrix), &Labels::default(), classes, Inputs::Positions, Vec::new());
-Self { labels, weights: Some(weights), ..empty }
-}
+    pub(crate) fn of_parts(
+        matrix: MatrixBuf,
+        labels: Vec<u32>,
+        weights: Vec<f64>,
+        classes: Classes,
+    ) -> Self {
+        let empty = Self::new(
+            Features::Owned(matrix),
+            &Labels::default(),
+            classes,
+            Inputs::Positions,
+            Vec::new(),
+        );
+        Self { labels, weights: Some(weights), ..empty }
+    }
 
-/// The features of every row.
+    /// The features of every row.
     pub fn matrix(&self) -> Matrix<'_> {
         self.features.view()
     }

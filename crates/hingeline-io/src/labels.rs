@@ -43,14 +43,16 @@ impl Labels {
     }
 
     /// How many labels have been added.
-pub fn count(&self) -> usize { self.tally.distinct.iter().map(|one| one.count as usize).sum() }
+    pub fn count(&self) -> usize {
+        self.tally.distinct.iter().map(|one| one.count as usize).sum()
+    }
 
-/// The sorted classes. Unless `trusted`, labels that look like measurements are refused.
+    /// The sorted classes. Unless `trusted`, labels that look like measurements are refused.
     pub fn classes(&self, trusted: bool, notes: &mut Vec<String>) -> Result<Classes> {
         let distinct = &self.tally.distinct;
         let classes = self.typed(trusted, notes)?;
         let (count, rows) = (classes.count(), self.count());
-let mostly_new = count * 2 > rows;
+        let mostly_new = count * 2 > rows;
         let looks_continuous = match classes {
             Classes::Floats(_) => count > 20 || (count > 5 && mostly_new),
             _ => count > 20 && mostly_new,

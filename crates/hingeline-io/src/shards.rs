@@ -63,7 +63,9 @@ impl Shards {
         let file = in_file(dealing.folder, || Ok(tempfile::tempfile_in(dealing.folder)?))?;
         in_file(path, || {
             if path == Path::new("-") || !path.metadata()?.is_file() {
-                return Err(invalid!("streaming reads its data twice, so it needs a file, not a pipe"));
+                return Err(invalid!(
+                    "streaming reads its data twice, so it needs a file, not a pipe"
+                ));
             }
             let (mut shards, rows) = Self::survey(file, path, options, dealing.shard_bytes)?;
             shards.deal(path, options, dealing, rows)?;
@@ -71,50 +73,82 @@ impl Shards {
         })
     }
 
-    fn survey(file: File, path: &Path, options: &ReadOptions, shard_bytes: usize) -> Result<(Self, usize)> {
+    fn survey(
+        file: File,
+        path: &Path,
+        options: &ReadOptions,
+        shard_bytes: usize,
+    ) -> Result<(Self, usize)> {
         let (mut notes, mut entries) = (Vec::new(), 0);
-        let (labels, classes, inputs, features, treatments) = match open(path, options, &mut notes)? {
+        let (labels, classes, inputs, features, treatments) = match open(path, options, &mut notes)?
+        {
             Text::Libsvm(blocks) => {
                 let mut labels = Labels { from_text: true, ..Labels::default() };
-                let window = libsvm::scan(blocks, options.index_base, options.threads, None, |parsed| {
-                    entries += parsed.rows.values.len();
-                    labels.rows.clear();
-                    labels.extend(&Column::Text(std::mem::take(&mut parsed.labels)), &parsed.lines)
-                })?;
+                let window =
+                    libsvm::scan(blocks, options.index_base, options.threads, None, |parsed| {
+                        entries += parsed.rows.values.len();
+                        labels.rows.clear();
+                        labels.extend(
+                            &Column::Text(std::mem::take(&mut parsed.labels)),
+                            &parsed.lines,
+                        )
+                    })?;
                 let classes = labels.classes(false, &mut notes)?;
-                (labels, classes, Inputs::Indices { base: window.base }, window.features, Vec::new())
+                (
+                    labels,
+                    classes,
+                    Inputs::Indices { base: window.base },
+                    window.features,
+                    Vec::new(),
+                )
             }
             Text::Table(table) => {
-                let Learnt { encoding, labels, classes, treatments, .. } = Learnt::read(table, options, SAMPLE_CELLS, &mut notes)?;
+                let Learnt { encoding, labels, classes, treatments, .. } =
+                    Learnt::read(table, options, SAMPLE_CELLS, &mut notes)?;
                 entries = labels.count() * encoding.columns.len();
                 let features = encoding.features();
                 (labels, classes, Inputs::Table(encoding), features, treatments)
             }
         };
-        let count = (labels.count() * ROW_BYTES + entries * ENTRY_BYTES).div_ceil(shard_bytes.max(1));
+        let count =
+            (labels.count() * ROW_BYTES + entries * ENTRY_BYTES).div_ceil(shard_bytes.max(1));
         let (shards, totals) = (vec![Shard::default(); count], vec![(0, 0.0); classes.count()]);
-        Ok((Self { file, shards, features, classes, totals, inputs, treatments, notes }, labels.count()))
+        Ok((
+            Self { file, shards, features, classes, totals, inputs, treatments, notes },
+            labels.count(),
+        ))
     }
 
-    fn deal(&mut self, path: &Path, options: &ReadOptions, dealing: &Dealing<'_>, rows: usize) -> Result<()> {
+    fn deal(
+        &mut self,
+        path: &Path,
+        options: &ReadOptions,
+        dealing: &Dealing<'_>,
+        rows: usize,
+    ) -> Result<()> {
         let Self { file, shards, classes, totals, .. } = self;
-        let request = Request { inputs: &self.inputs, features: self.features, labels: true, keep: &[] };
+        let request =
+            Request { inputs: &self.inputs, features: self.features, labels: true, keep: &[] };
         let mut random = dealing.seed.map(fastrand::Rng::with_seed);
         let (count, mut dealt, mut unwritten) = (shards.len(), 0, 0);
         let number = |batch: &mut Batch, numbered: &mut Vec<u32>| {
-            let mut labels = Labels { decimal: batch.decimal, from_text: batch.from_text, ..Labels::default() };
+            let mut labels =
+                Labels { decimal: batch.decimal, from_text: batch.from_text, ..Labels::default() };
             labels.extend(&batch.labels, &batch.places)?;
             *numbered = labels.numbered(classes);
             Ok(())
         };
         let text = open(path, options, &mut Vec::new())?;
         let notes = request.for_each_batch(text, options, number, |batch, numbered| {
-            for (row, (&class, span)) in numbered.iter().zip(batch.rows.offsets.windows(2)).enumerate() {
+            for (row, (&class, span)) in
+                numbered.iter().zip(batch.rows.offsets.windows(2)).enumerate()
+            {
                 if class == UNKNOWN || dealt == rows {
                     return Err(invalid!("the file changed while it was being read"));
                 }
                 let in_order = dealt / rows.div_ceil(count);
-                let shard = &mut shards[random.as_mut().map_or(in_order, |random| random.usize(..count))];
+                let shard =
+                    &mut shards[random.as_mut().map_or(in_order, |random| random.usize(..count))];
                 let weight = batch.weights.get(row).copied().unwrap_or(1.0);
                 unwritten += shard.push(class, weight, &batch.rows, span[0]..span[1]);
                 let (rows, total) = &mut totals[class as usize];
@@ -144,7 +178,8 @@ impl Shards {
     ///
     /// If there is no such shard.
     pub fn load(&mut self, shard: usize) -> Result<Dataset> {
-        let (mut bytes, mut rows, mut assembler) = (Vec::new(), Rows::default(), Assembler::new(true));
+        let (mut bytes, mut rows, mut assembler) =
+            (Vec::new(), Rows::default(), Assembler::new(true));
         let (mut labels, mut weights) = (Vec::new(), Vec::new());
         let pieces = &self.shards[shard].pieces;
         assembler.expect(pieces.len() as f64);
@@ -174,7 +209,13 @@ impl Shards {
 
 impl Shard {
     /// Adds a row, and returns its size.
-    fn push(&mut self, class: u32, weight: f64, rows: &Rows, span: std::ops::Range<usize>) -> usize {
+    fn push(
+        &mut self,
+        class: u32,
+        weight: f64,
+        rows: &Rows,
+        span: std::ops::Range<usize>,
+    ) -> usize {
         self.unwritten.extend(bytemuck::bytes_of(&[class, span.len() as u32]));
         self.unwritten.extend(weight.to_ne_bytes());
         self.unwritten.extend(bytemuck::cast_slice::<_, u8>(&rows.indices[span.clone()]));
@@ -195,6 +236,8 @@ fn write_out(file: &mut File, shards: &mut [Shard]) -> Result<()> {
 fn open<'a>(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Text<'a>> {
     match Opened::new(path, options, None, notes)? {
         Opened::Text(text) => Ok(text),
-        Opened::Array(_) => Err(invalid!("an array is not streamed; a .npy of floats is mapped instead")),
+        Opened::Array(_) => {
+            Err(invalid!("an array is not streamed; a .npy of floats is mapped instead"))
+        }
     }
 }

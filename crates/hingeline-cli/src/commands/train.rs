@@ -7,12 +7,12 @@ use hingeline::{Data, Fit, Link, Settings, Split};
 use hingeline_io::{Dataset, Dealing, OutputFile, SavedModel, Shards};
 use serde_json::json;
 
-use crate::{Status, stream};
 use crate::console::{self, note, out};
 use crate::input::DataArgs;
 use crate::settings::SettingsArgs;
 use crate::summary::{self, Score};
 use crate::watch::{interrupted, reading, watched};
+use crate::{Status, stream};
 
 const CALIBRATION_FOLDS: usize = 5;
 
@@ -26,10 +26,10 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
-/// With SGD, keep the rows in a temporary file beside the model, not in memory
-#[arg(long, conflicts_with_all = ["holdout", "probabilities"])]
-stream: bool,
-#[command(flatten)]
+    /// With SGD, keep the rows in a temporary file beside the model, not in memory
+    #[arg(long, conflicts_with_all = ["holdout", "probabilities"])]
+    stream: bool,
+    #[command(flatten)]
     data: DataArgs,
     #[command(flatten)]
     settings: SettingsArgs,
@@ -55,8 +55,10 @@ pub struct OutputArgs {
 pub fn run(args: Args) -> Result<Status> {
     args.settings.check()?;
     let file = args.output.create(&args.data.paths())?;
-    if args.stream { return run_streamed(&args, file); }
-let dataset = args.data.for_training(args.settings.threads)?;
+    if args.stream {
+        return run_streamed(&args, file);
+    }
+    let dataset = args.data.for_training(args.settings.threads)?;
     let settings = args.settings.resolve(&dataset.classes)?;
     let split = args.output.split(&dataset, &settings)?;
     let (training, holdout) = parts(&dataset, split.as_ref())?;
@@ -68,28 +70,30 @@ let dataset = args.data.for_training(args.settings.threads)?;
 }
 
 fn run_streamed(args: &Args, file: OutputFile) -> Result<Status> {
-let settings = args.settings.check()?;
-stream::check(&settings)?;
-let folder = args.output.output.parent().filter(|folder| folder.is_dir()).unwrap_or(Path::new("."));
-let seed = settings.descent.shuffle.then_some(settings.seed);
-let (path, dealing) = (&args.data.path, Dealing { folder, shard_bytes: stream::SHARD_BYTES, seed });
-let options = args.data.read.options(settings.threads);
-let mut shards = reading(path, options, |options| Shards::read(path, options, &dealing))?;
-console::print_notes(&shards.notes);
-let settings = args.settings.resolve(&shards.classes)?;
-let (fit, score) = watched("training", |control| stream::fit(&settings, &mut shards, control))?;
-let saved = SavedModel::new(fit, settings, shards.classes, shards.inputs);
-args.output.save(file, &saved)?;
-if args.output.json {
-out!("{}", summary::fit_json(&saved, &score))?;
-} else {
-out!("streamed {} rows with {} features", score.rows, shards.features)?;
-let counts: Vec<u64> = shards.totals.iter().map(|total| total.0).collect();
-summary::print_classes(&saved.classes, &counts)?;
-summary::print_treatments(&shards.treatments)?;
-summary::print_fit(&saved, &score)?;
-}
-Ok(summary::conclude(&saved, &score))
+    let settings = args.settings.check()?;
+    stream::check(&settings)?;
+    let folder =
+        args.output.output.parent().filter(|folder| folder.is_dir()).unwrap_or(Path::new("."));
+    let seed = settings.descent.shuffle.then_some(settings.seed);
+    let (path, dealing) =
+        (&args.data.path, Dealing { folder, shard_bytes: stream::SHARD_BYTES, seed });
+    let options = args.data.read.options(settings.threads);
+    let mut shards = reading(path, options, |options| Shards::read(path, options, &dealing))?;
+    console::print_notes(&shards.notes);
+    let settings = args.settings.resolve(&shards.classes)?;
+    let (fit, score) = watched("training", |control| stream::fit(&settings, &mut shards, control))?;
+    let saved = SavedModel::new(fit, settings, shards.classes, shards.inputs);
+    args.output.save(file, &saved)?;
+    if args.output.json {
+        out!("{}", summary::fit_json(&saved, &score))?;
+    } else {
+        out!("streamed {} rows with {} features", score.rows, shards.features)?;
+        let counts: Vec<u64> = shards.totals.iter().map(|total| total.0).collect();
+        summary::print_classes(&saved.classes, &counts)?;
+        summary::print_treatments(&shards.treatments)?;
+        summary::print_fit(&saved, &score)?;
+    }
+    Ok(summary::conclude(&saved, &score))
 }
 
 /// The rows to fit, and any that are held out.

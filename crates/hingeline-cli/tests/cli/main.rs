@@ -20,7 +20,9 @@ struct Folder(TempDir);
 impl Folder {
     fn with(files: &[(&str, &str)]) -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, content)| std::fs::write(folder.path(name), content).unwrap());
+        files
+            .iter()
+            .for_each(|(name, content)| std::fs::write(folder.path(name), content).unwrap());
         folder
     }
 
@@ -34,7 +36,8 @@ impl Folder {
 
     fn names(&self) -> Vec<String> {
         let entries = self.0.path().read_dir().unwrap();
-        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
         names
     }
@@ -70,7 +73,8 @@ impl Folder {
 
 #[track_caller]
 fn finished(output: Output, status: i32) -> (String, String) {
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert_eq!(output.status.code(), Some(status), "{stdout}{stderr}");
     (stdout, stderr)
 }

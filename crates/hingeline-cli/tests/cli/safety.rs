@@ -25,7 +25,8 @@ fn an_output_never_overwrites_an_input() {
     ] {
         folder.assert_refused(command, "is an input");
     }
-    let redirected = folder.command("train - -o line").stdin(File::open(folder.path("line")).unwrap()).output();
+    let redirected =
+        folder.command("train - -o line").stdin(File::open(folder.path("line")).unwrap()).output();
     finished(redirected.unwrap(), 2);
     folder.run("liblinear train line line", 1);
     assert_eq!((folder.read("line"), folder.read("model")), (LINE.into(), model));
@@ -105,7 +106,8 @@ fn predictions_flow_before_the_input_ends() {
     let mut command = folder.command("predict model - --threads 1");
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut input = child.stdin.take().unwrap();
-    let endless = std::thread::spawn(move || while input.write_all(LINE.repeat(1000).as_bytes()).is_ok() {});
+    let endless =
+        std::thread::spawn(move || while input.write_all(LINE.repeat(1000).as_bytes()).is_ok() {});
     let mut first = [0; 8];
     child.stdout.take().unwrap().read_exact(&mut first).unwrap();
     assert_eq!(&first, b"0\n0\n1\n1\n");
@@ -116,7 +118,8 @@ fn predictions_flow_before_the_input_ends() {
 #[test]
 #[cfg(target_os = "linux")]
 fn huge_indices_are_refused_under_a_cap_on_memory() {
-    let folder = Folder::with(&[("past", "0 1:1\n1 4000000000:1\n"), ("within", "0 1:1\n1 260000000:1\n")]);
+    let folder =
+        Folder::with(&[("past", "0 1:1\n1 4000000000:1\n"), ("within", "0 1:1\n1 260000000:1\n")]);
     for (name, cause) in [("past", "limit"), ("within", "memory")] {
         let script = format!("ulimit -v 1500000; exec \"$0\" train {name} --threads 1 -o model");
         let mut shell = Command::new("sh");

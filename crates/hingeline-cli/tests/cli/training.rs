@@ -20,7 +20,8 @@ fn a_small_problem_goes_from_file_to_its_known_optimum() {
     assert_close(&model["bias"][0], 0.0, 1e-9);
     assert_eq!(folder.output("predict model line"), "0\n0\n1\n1\n");
     assert_eq!(folder.output("predict model line --threshold -2"), "0\n1\n1\n1\n");
-    let piped = folder.command("predict model -").stdin(File::open(folder.path("line")).unwrap()).output();
+    let piped =
+        folder.command("predict model -").stdin(File::open(folder.path("line")).unwrap()).output();
     assert_eq!(finished(piped.unwrap(), 0).0, "0\n0\n1\n1\n");
 }
 
@@ -42,7 +43,8 @@ fn the_strength_has_one_meaning_in_each_of_its_forms() {
 
 #[test]
 fn class_weights_go_by_label() {
-    let folder = Folder::with(&[("flat", &format!("{}{}", "-1 1:0\n".repeat(3), "+1 1:0\n".repeat(7)))]);
+    let folder =
+        Folder::with(&[("flat", &format!("{}{}", "-1 1:0\n".repeat(3), "+1 1:0\n".repeat(7)))]);
     let bias = |flags: &str| {
         let (_, notes) = folder.run(&format!("train flat -o model {flags}"), 0);
         assert!(notes.contains("predicts only one class"));
@@ -71,8 +73,13 @@ fn the_bundled_table_trains_and_predicts() {
     let folder = Folder::with(&[("penguins.csv", PENGUINS)]);
     let train = "train penguins.csv --target species --loss hinge --holdout 0.25 -o model";
     let text = folder.output(train);
-    assert!(text.contains("Adelie (152)") && text.contains("11 missing") && text.contains("certified"));
-    folder.assert_refused("predict model penguins.csv --probabilities", "train it with --probabilities");
+    assert!(
+        text.contains("Adelie (152)") && text.contains("11 missing") && text.contains("certified")
+    );
+    folder.assert_refused(
+        "predict model penguins.csv --probabilities",
+        "train it with --probabilities",
+    );
 
     let fit = folder.json(&format!("{train} --probabilities --json"));
     assert_eq!((&fit["rows"], &fit["holdout"]["rows"]), (&json!(258), &json!(86)));
@@ -89,7 +96,8 @@ fn the_bundled_table_trains_and_predicts() {
 #[test]
 fn evaluation_gives_the_figures_that_one_would_count() {
     let test = "0 1:-2\n0 1:-1\n0 1:2\n1 1:3\n1 1:1\n";
-    let folder = Folder::with(&[("line", LINE), ("test", test), ("more", &format!("{test}2 1:1\n"))]);
+    let folder =
+        Folder::with(&[("line", LINE), ("test", test), ("more", &format!("{test}2 1:1\n"))]);
     folder.output("train line --loss hinge -o model");
     let figures = folder.json("evaluate model test --json");
     assert_close(&figures["accuracy"], 0.8, 1e-12);
@@ -111,7 +119,10 @@ fn predictions_stay_text_in_a_spreadsheet() {
 
 #[test]
 fn every_row_gets_a_prediction_even_with_no_label_or_values() {
-    let folder = Folder::with(&[("t.csv", "x,z,y\n-3,0,a\n-1,0,a\n2,0,b\n"), ("new.csv", "z,x\n0,9\n,\n0,9\n")]);
+    let folder = Folder::with(&[
+        ("t.csv", "x,z,y\n-3,0,a\n-1,0,a\n2,0,b\n"),
+        ("new.csv", "z,x\n0,9\n,\n0,9\n"),
+    ]);
     folder.output("train t.csv -o model");
     assert_eq!(folder.output("predict model new.csv"), "b\na\nb\n");
 }
@@ -121,8 +132,14 @@ fn help_has_examples_and_completions_know_the_options() {
     let folder = Folder::with(&[]);
     let help = folder.output("--help");
     let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    for command in commands.map_while(|line| line.split_whitespace().next()).filter(|&c| c != "help") {
-        assert!(folder.output(&format!("{command} --help")).contains(&format!("  hingeline {command} ")));
+    for command in
+        commands.map_while(|line| line.split_whitespace().next()).filter(|&c| c != "help")
+    {
+        assert!(
+            folder
+                .output(&format!("{command} --help"))
+                .contains(&format!("  hingeline {command} "))
+        );
     }
     assert!(folder.output("completions bash").contains("--hard-margin"));
 }

@@ -44,14 +44,16 @@ impl<'a> Binding<'a> {
             _ => Cow::Owned(numeric((0..features).map(unnamed).collect(), false)),
         };
         let index = usize::from(has_header && names.first().is_some_and(|name| is_index(name, 0)));
-let by_name = has_header && encoding.has_header && (is_numbered(&encoding.names) || !is_numbered(names));
-let mut places: Vec<_> = if by_name {
+        let by_name = has_header
+            && encoding.has_header
+            && (is_numbered(&encoding.names) || !is_numbered(names));
+        let mut places: Vec<_> = if by_name {
             let finder = Finder::new(names);
             encoding.names.iter().map(|name| finder.by_name(name)).collect()
         } else {
             // A row index counts as a column only if the training table had one too.
-let had_index = encoding.has_header && is_index(&encoding.names[0], 0);
-by_position(&encoding, if had_index { 0 } else { index }..names.len(), target)?
+            let had_index = encoding.has_header && is_index(&encoding.names[0], 0);
+            by_position(&encoding, if had_index { 0 } else { index }..names.len(), target)?
         };
         if matches!(inputs, Inputs::Names(_)) && by_name {
             // Such a model never knew its label's name: it can only be the one column left over.
@@ -146,13 +148,14 @@ fn numeric(mut names: Vec<String>, has_header: bool) -> Encoding {
 
 /// Whether the names are the 0, 1, 2… that pandas gives to columns that have none.
 fn is_numbered(names: &[String]) -> bool {
-names.windows(2).take(2).any(|pair| pair == ["0", "1"])
+    names.windows(2).take(2).any(|pair| pair == ["0", "1"])
 }
 
 /// Places among `columns`, which are all the training table's, or all but its label.
 fn by_position(
     encoding: &Encoding,
-    columns: Range<usize>, target: Option<usize>,
+    columns: Range<usize>,
+    target: Option<usize>,
 ) -> Result<Vec<Option<usize>>> {
     let (all, width) = (encoding.names.len(), columns.len());
     let target = match all.checked_sub(width) {

@@ -23,7 +23,9 @@ fn comments_query_ids_blank_lines_and_empty_rows_are_read() {
 #[test]
 fn labels_keep_their_type_and_are_sorted() {
     let classes = |labels: &[&str]| {
-        read(labels.iter().map(|label| format!("{label} 1:1\n")).collect::<String>()).unwrap().classes
+        read(labels.iter().map(|label| format!("{label} 1:1\n")).collect::<String>())
+            .unwrap()
+            .classes
     };
     assert_eq!(classes(&["dog", "cat"]), Classes::Text(vec!["cat".into(), "dog".into()]));
     assert_eq!(classes(&["4", "-3", "10", "0"]), Classes::Integers(vec![-3, 0, 4, 10]));

@@ -6,9 +6,14 @@ use crate::{assert_refused, model_for, read};
 fn full_model() -> SavedModel {
     let table = "x,day,kind,y\n0.1,2024-01-31,a,cat\n,2024-02-01,,dog\n0.7,,b,eel\n";
     let mut saved = model_for(&read(table).unwrap());
-    saved.fit.history = vec![Progress { step: 1, seconds: 0.1, objective: f64::INFINITY, gap: 1.0 }];
+    saved.fit.history =
+        vec![Progress { step: 1, seconds: 0.1, objective: f64::INFINITY, gap: 1.0 }];
     saved.fit.multipliers = Some(Multipliers { rows: vec![2], coefficients: vec![0.1, 0.2, -0.3] });
-    SavedModel { fingerprint: Some(u64::MAX), interface: serde_json::json!({ "a": [1e-300] }), ..saved }
+    SavedModel {
+        fingerprint: Some(u64::MAX),
+        interface: serde_json::json!({ "a": [1e-300] }),
+        ..saved
+    }
 }
 
 #[test]
@@ -61,12 +66,16 @@ fn a_model_that_would_not_open_again_is_not_written() {
 
 #[test]
 fn a_liblinear_model_keeps_its_signs_and_is_refused_if_cut() {
-    let text = "solver_type L2R_LR\nnr_class 2\nlabel 3 7\nnr_feature 2\nbias 2\nw\n0.5 \n-1.5 \n0.25 \n";
+    let text =
+        "solver_type L2R_LR\nnr_class 2\nlabel 3 7\nnr_feature 2\nbias 2\nw\n0.5 \n-1.5 \n0.25 \n";
     let saved = SavedModel::from_bytes(text.as_bytes()).unwrap();
     assert_eq!(saved.classes, Classes::Integers(vec![7, 3]));
     assert_eq!((saved.fit.model.weights(), saved.fit.model.bias()), (&[0.5, -1.5][..], &[0.5][..]));
     assert_eq!(saved.certificate(), None);
     assert_eq!(saved.to_liblinear(None).unwrap(), text.as_bytes());
     assert!((0..text.len()).all(|at| SavedModel::from_bytes(&text.as_bytes()[..at]).is_err()));
-    assert_refused(SavedModel::from_bytes(text.replace("L2R_LR", "L2R_L2LOSS_SVR").as_bytes()), &["classifier"]);
+    assert_refused(
+        SavedModel::from_bytes(text.replace("L2R_LR", "L2R_L2LOSS_SVR").as_bytes()),
+        &["classifier"],
+    );
 }

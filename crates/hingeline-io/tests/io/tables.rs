@@ -23,7 +23,8 @@ fn each_line(text: &str, change: impl Fn(usize, &str) -> String) -> String {
 
 /// A table of these cells, with alternating labels.
 fn column(cells: &[&str]) -> String {
-    let rows = cells.iter().zip(["a", "b"].iter().cycle()).map(|(cell, y)| format!("\"{cell}\",{y}\n"));
+    let rows =
+        cells.iter().zip(["a", "b"].iter().cycle()).map(|(cell, y)| format!("\"{cell}\",{y}\n"));
     "x,y\n".to_owned() + &rows.collect::<String>()
 }
 
@@ -36,7 +37,10 @@ fn a_clean_table_has_the_features_that_one_would_write_down() {
     let dataset = read(CLEAN).unwrap();
     let names = ["size", "colour=blue", "colour=green", "colour=red", "price"];
     assert_eq!(model_for(&dataset).feature_names(), names);
-    assert_eq!(dense(dataset.matrix())[..2], [[1.5, 0.0, 0.0, 1.0, 1200.0], [2.25, 1.0, 0.0, 0.0, 30.0]]);
+    assert_eq!(
+        dense(dataset.matrix())[..2],
+        [[1.5, 0.0, 0.0, 1.0, 1200.0], [2.25, 1.0, 0.0, 0.0, 30.0]]
+    );
     assert_eq!(dataset.labels, [0, 1, 0, 1, 0, 1]);
     assert!(dataset.notes[0].contains("last column, \"kind\""));
 }
@@ -44,10 +48,12 @@ fn a_clean_table_has_the_features_that_one_would_write_down() {
 #[test]
 fn the_ways_that_people_save_a_table_all_give_the_clean_one() {
     let body = CLEAN.split_once('\n').unwrap().1;
-    let numbered = |name: &str| each_line(CLEAN, |at, line| match at {
-        0 => format!("{name}{line}"),
-        _ => format!("{},{line}", at - 1),
-    });
+    let numbered = |name: &str| {
+        each_line(CLEAN, |at, line| match at {
+            0 => format!("{name}{line}"),
+            _ => format!("{},{line}", at - 1),
+        })
+    };
     let texts = [
         CLEAN.replace(',', "\t"),
         CLEAN.replace(',', "|"),
@@ -82,7 +88,8 @@ fn the_ways_that_people_save_a_table_all_give_the_clean_one() {
         let again = read_for(&saved, &text).unwrap_or_else(|error| panic!("{error} in\n{text}"));
         assert_eq!(content(&again), content(&clean), "{text}");
     }
-    let utf16: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> =
+        format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(content(&read(utf16).unwrap()), content(&clean));
 }
 
@@ -96,17 +103,22 @@ fn an_ambiguity_names_the_option_that_settles_it() {
 
     let spectra = format!("400,402,class\n{}", "0.1,0.2,a\n0.3,0.4,b\n".repeat(6));
     assert_refused(read(&spectra), &["line 1", "--header", "--no-header"]);
-    let rows = |header| read_with(&spectra, &ReadOptions { header, ..options() }).unwrap().labels.len();
+    let rows =
+        |header| read_with(&spectra, &ReadOptions { header, ..options() }).unwrap().labels.len();
     assert_eq!((rows(Some(true)), rows(Some(false))), (12, 13));
 
     let thousands = column(&["1,234", "5,678"]);
     assert_refused(read(&thousands), &["line 2", "--decimal"]);
-    let first = |decimal| dense(read_with(&thousands, &ReadOptions { decimal, ..options() }).unwrap().matrix())[0][0];
+    let first = |decimal| {
+        dense(read_with(&thousands, &ReadOptions { decimal, ..options() }).unwrap().matrix())[0][0]
+    };
     assert_eq!((first(Some(Decimal::Point)), first(Some(Decimal::Comma))), (1234.0, 1.234));
 
     let dates = column(&["01/02/2024", "01/03/2024"]);
     assert_refused(read(&dates), &["line 2", "--date-order"]);
-    let apart = |date_order| dense(read_with(&dates, &ReadOptions { date_order, ..options() }).unwrap().matrix())[1][0];
+    let apart = |date_order| {
+        dense(read_with(&dates, &ReadOptions { date_order, ..options() }).unwrap().matrix())[1][0]
+    };
     assert_eq!((apart(Some(DateOrder::DayFirst)), apart(Some(DateOrder::MonthFirst))), (29.0, 1.0));
 }
 
@@ -128,9 +140,13 @@ fn slips_are_errors_that_name_the_cell() {
 
 #[test]
 fn missing_cells_take_the_median_or_a_category_of_their_own() {
-    let filled = [[1.0, 0.0], [3.0, 1.0], [2.0, 0.0], [3.0, 1.0], [4.0, 0.0], [3.0, 1.0], [9.0, 0.0]];
+    let filled =
+        [[1.0, 0.0], [3.0, 1.0], [2.0, 0.0], [3.0, 1.0], [4.0, 0.0], [3.0, 1.0], [9.0, 0.0]];
     assert_eq!(features_of(&["1", "NA", "2", "?", "4", "", "9"]), filled);
-    assert_eq!(features_of(&["None", "NA", "some"]), [[1.0, 0.0, 0.0], [0.0, 0.0, 1.0], [0.0, 1.0, 0.0]]);
+    assert_eq!(
+        features_of(&["None", "NA", "some"]),
+        [[1.0, 0.0, 0.0], [0.0, 0.0, 1.0], [0.0, 1.0, 0.0]]
+    );
     assert_eq!(features_of(&["TRUE", "no", "Yes"]), [[1.0], [0.0], [1.0]]);
 }
 
@@ -162,7 +178,8 @@ fn a_date_is_days_a_month_and_a_weekday_in_any_spelling() {
 
 #[test]
 fn options_choose_the_columns_and_ids_are_left_out() {
-    let row = |row: usize| format!("u{row},{},{},{row},{}\n", ["a", "b", ""][row % 3], row % 2, row % 4);
+    let row =
+        |row: usize| format!("u{row},{},{},{row},{}\n", ["a", "b", ""][row % 3], row % 2, row % 4);
     let table = format!("id,y,zip,note,w\n{}", (0..30).map(row).collect::<String>());
     let options = ReadOptions {
         target: Some("Y".into()),
@@ -189,13 +206,17 @@ fn many_categories_are_stored_sparse() {
 #[test]
 fn new_data_are_matched_by_name() {
     let saved = model_for(&read(CLEAN).unwrap());
-    let test = read_for(&saved, "Kind,PRICE,extra,colour,size\ndog,2,x,Blue,1\ncat,,x,pink,3\n").unwrap();
+    let test =
+        read_for(&saved, "Kind,PRICE,extra,colour,size\ndog,2,x,Blue,1\ncat,,x,pink,3\n").unwrap();
     assert_eq!(dense(test.matrix()), [[1.0, 1.0, 0.0, 0.0, 2.0], [3.0, 0.0, 0.0, 0.0, 19.5]]);
     assert_eq!(test.labels, [1, 0]);
     assert!(test.notes[0].contains("1 cell(s) in column \"colour\""), "{:?}", test.notes);
 
     assert_refused(read_for(&saved, "size,colour,kind\n1,red,cat\n"), &["needs", "\"price\""]);
-    assert_refused(read_for(&saved, CLEAN.replace("cat", "cat.").replace("dog", "dog.")), &["\"cat.\"", "match"]);
+    assert_refused(
+        read_for(&saved, CLEAN.replace("cat", "cat.").replace("dog", "dog.")),
+        &["\"cat.\"", "match"],
+    );
     assert_refused(read_for(&saved, "1 1:1 2:1\n"), &["not a table"]);
     let one_new_class = read_for(&saved, CLEAN.replacen("dog", "eel", 1)).unwrap();
     assert_eq!(one_new_class.data().unwrap().rows().collect::<Vec<_>>(), [0, 2, 3, 4, 5]);
