@@ -33,6 +33,7 @@ mod fit;
 mod matrix;
 mod model;
 mod objective;
+pub mod remote;
 mod selection;
 mod settings;
 mod solver;

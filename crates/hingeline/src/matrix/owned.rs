@@ -5,7 +5,7 @@ use super::{Matrix, Values};
 use crate::Result;
 
 /// Owned numbers of either precision.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum ValuesBuf {
     /// Single precision.
     F32(Vec<f32>),

@@ -3,12 +3,12 @@
 use super::choose::anchored_rows;
 use super::prepare::{Prepared, Storage};
 use super::train::{Training, constant, needs_spreads};
-use super::{Classes, Solution, Start};
+use super::{Classes, Holder, Solution, Start, Task};
 use crate::control::Monitor;
 use crate::error::{check_len, check_limit};
 use crate::matrix::zeros;
 use crate::{
-    Bias, Certificate, Control, Data, Error, Fit, Model, Multipliers, Result, Settings, limits,
+    Bias, Certificate, Control, Data, Error, Fit, Matrix, Model, Multipliers, Result, Settings, limits,
     threads,
 };
 
@@ -48,6 +48,23 @@ pub(crate) fn certify(settings: &Settings, data: &Data, model: &Model) -> Result
     })
 }
 
+/// Solves one task on rows that were gathered from elsewhere, and are already measured from its origin.
+pub(crate) fn solve_copy((x, constant): (Matrix, f64), (labels, weights): (&[u32], &[f64]), task: &Task, start: Start, monitor: &mut Monitor) -> Result<Solution> {
+    let ids: Vec<u32> = (0..x.rows() as u32).collect();
+    Storage::choose(x, &ids, false).prepare(constant, labels, weights)?.solve(task, start, monitor)
+}
+
+/// Refuses a fit that is past the limits, or that the system has no memory for.
+pub(crate) fn check_size(features: usize, scores: usize, rows: usize) -> Result<()> {
+    check_limit("weights (features times scores)", features.saturating_mul(scores), limits::WEIGHTS)?;
+    // Asking for the memory at once turns what would be an abort halfway into an error.
+    let bytes = 8 * scores * (8 * features + 3 * rows + 2 * scores);
+    let mut probe = Vec::<u8>::new();
+    probe.try_reserve_exact(if bytes > 1 << 26 { bytes } else { 0 }).map_err(|_| Error::Memory { bytes })?;
+    std::hint::black_box(probe);
+    Ok(())
+}
+
 fn check_model(settings: &Settings, data: &Data, model: &Model) -> Result<()> {
     check_len("features in the given model", data.x.columns(), model.features())?;
     check_len("scores in the given model", settings.scores_for(data.classes), model.score_count())
@@ -61,13 +78,7 @@ fn with_rows<R: Send>(
 ) -> Result<R> {
     let classes = Classes::new(settings, &Classes::totals(data))?;
     let (x, scores) = (data.x, settings.scores_for(data.classes));
-    check_limit("weights (features times scores)", x.columns() * scores, limits::WEIGHTS)?;
-    // Asking for the memory at once turns what would be an abort halfway into an error.
-    let bytes = 8 * scores * (8 * x.columns() + 3 * data.rows().len() + 2 * scores);
-    Vec::<u8>::new()
-        .try_reserve_exact(if bytes > 1 << 26 { bytes } else { 0 })
-        .map_err(|_| Error::Memory { bytes })?;
-
+    check_size(x.columns(), scores, data.rows().len())?;
     threads::with_threads_for((x.stored() + x.columns()) * scores, settings.threads, || {
         let (ids, labels, weights) = classes.select(data);
         let storage = Storage::choose(x, &ids, settings.bias == Bias::Free);

@@ -6,7 +6,7 @@ use crate::matrix::vector;
 use crate::sweep::{Request, Sweep};
 
 /// The objective along θ + t·d.
-pub(super) struct Line<'a> {
+pub(crate) struct Line<'a> {
     task: &'a Task<'a>,
     /// The slope at zero, which is negative on a way down.
     pub slope: f64,

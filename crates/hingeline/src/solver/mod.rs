@@ -24,7 +24,10 @@ mod unbounded;
 mod working_set;
 
 pub(crate) use classes::Classes;
-pub(crate) use in_memory::{certify, fit};
+pub(crate) use descent::descend;
+pub(crate) use in_memory::{certify, check_size, fit, solve_copy};
+pub(crate) use line_search::Line;
+pub(crate) use train::{Training, constant};
 pub(crate) use task::{Goal, Solution, Start, Task};
 
 use crate::Result;

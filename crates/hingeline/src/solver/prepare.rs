@@ -40,6 +40,7 @@ impl<'a> Prepared<'a> {
             mean_weight: mean(weights),
             mean_norm: mean(&norms),
             latency: 1e6,
+            traffic: 0.0,
         };
         Ok(Self { features, ids, labels, weights, norms, shape })
     }

@@ -96,6 +96,8 @@ impl Schedule {
             Form::Diagonal => 100.0 * rows * shape.entries_per_row as f64,
             _ => arithmetic * if double { 2.0 } else { 1.0 } + 200.0 * members + 2e4 * count,
         };
+        let numbers = if form == Form::Diagonal { width } else { count * width * width };
+        let work = work + shape.latency + shape.traffic * numbers;
         let share = if whole { 1.0 } else { wanted / count / shape.rows as f64 };
         let precision = if double { Precision::Double } else { Precision::Single };
         Plan { form, sampling: Sampling { share, precision, seed: self.seed }, work }

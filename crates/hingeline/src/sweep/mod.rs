@@ -109,6 +109,8 @@ pub(crate) struct Shape {
     pub mean_norm: f64,
     /// The work that any request costs, however few the rows.
     pub latency: f64,
+    /// The work of bringing back each number of an answer.
+    pub traffic: f64,
 }
 
 impl Shape {

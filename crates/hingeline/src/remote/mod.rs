@@ -1,0 +1,57 @@
+//! Fits on rows that are elsewhere, such as the partitions of a cluster.
+//!
+//! A driver calls [`fit`] with a function that asks every block of rows one [`Question`] and merges
+//! their [`Answer`]s. Blocks keep no state between questions, so any may be asked again. Questions
+//! and answers are serialisable; moving them is the caller's job.
+//!
+//! ```
+//! use hingeline::remote::{self, Answer, Question};
+//! use hingeline::{Control, Data, Matrix, Settings};
+//!
+//! let blocks = [
+//!     Data::new(Matrix::dense(&[-3.0, -1.0][..], 2, 1)?, &[0, 0], 2)?,
+//!     Data::new(Matrix::dense(&[1.0, 3.0][..], 2, 1)?, &[1, 1], 2)?,
+//! ];
+//! let ask = |question: &Question| {
+//!     (0..).zip(&blocks).try_fold(Answer::default(), |merged, (id, block)| {
+//!         Ok(merged.merge(question.answer(block, id, 1)?))
+//!     })
+//! };
+//! let fit = remote::fit(&Settings::default(), 1, 2, &ask, Control::default())?;
+//! assert!(fit.certificate.converged());
+//! # Ok::<(), hingeline::Error>(())
+//! ```
+
+mod cluster;
+mod excerpt;
+mod protocol;
+mod replay;
+
+pub use protocol::{Answer, Question};
+
+use cluster::Cluster;
+
+use crate::control::Monitor;
+use crate::error::check_setting;
+use crate::solver::{Classes, Training, check_size};
+use crate::{Control, Fit, Optimizer, Result, Settings};
+
+/// Asks every block one question, and merges the answers in a fixed order.
+pub type Ask<'a> = dyn Fn(&Question) -> Result<Answer> + Sync + 'a;
+
+/// Finds the optimum over all the blocks. Each call of `ask` is one round, made on this thread.
+///
+/// The result has no multipliers, and `control`'s warm start is not used.
+pub fn fit(settings: &Settings, features: usize, classes: usize, ask: &Ask<'_>, control: Control<'_>) -> Result<Fit> {
+    check_setting(settings.optimizer == Optimizer::Exact, "the optimizer", "must be the exact one for rows held elsewhere")?;
+    check_size(features, settings.scores_for(classes), 0)?;
+    let mut monitor = Monitor::new(settings, control);
+    let survey = ask(&Question::survey(features, classes))?.survey.unwrap_or_default();
+    let class_count = classes;
+    let classes = Classes::new(settings, &survey.totals)?;
+    let cluster = Cluster::new(settings, &classes, &survey, ask)?;
+    let (origin, spreads) = (&cluster.frame.origin, &survey.moments.spreads());
+    let training = Training { settings, classes: &classes, class_count, features, origin, spreads };
+    let solution = training.solve(&cluster, None, &mut monitor)?;
+    training.to_fit(solution, monitor)
+}
