@@ -38,6 +38,7 @@ def dataset(shape, classes, flavour="noisy", seed=0):
         X = X * 10.0 ** np.linspace(-3, 3, d)
         X[:, d // 2] += 1000
     if flavour == "degenerate":
+        X = np.round(X * 1024) / 1024  # so that the difference of two columns is exact
         X[:, 1], X[:, 2], X[:, 3], X[:, 4] = X[:, 0], 3.0, 0.0, X[:, 0] - X[:, 5]
         X[-4:] = X[:4]
     # Every storage then holds the very same numbers.
@@ -112,7 +113,7 @@ class Problem:
             "class_weight": given if self.class_weights == "given" else self.class_weights,
             "standardize": self.standardize,
             "tol": self.tol,
-            "time_limit": 60,
+            "time_limit": 20,
         }
         if self.loss == "softmax":
             scheme = self.scheme.replace("joint", "multinomial")

@@ -72,7 +72,8 @@ def test_a_tables_model_predicts_from_a_data_frame(command, library, tmp_path):
     data, path = tmp_path / "table.csv", tmp_path / "model"
     table.to_csv(data, index=False)
     command("train", data, "--target", "sold", "--categorical", "floor", "-o", path)
-    expected = pd.read_csv(io.StringIO(command("predict", path, data, "--probabilities")))["yes"]
+    printed = io.StringIO(command("predict", path, data, "--probabilities"))
+    expected = pd.read_csv(printed)["probability_yes"]
 
     model = pickle.loads(pickle.dumps(hingeline.load(path)))
     if library == "pandas":
