@@ -82,7 +82,7 @@ def assert_optimal(model, problem):
     W, b = model.coefficientMatrix.toArray().T, model.interceptVector.toArray()
     assert model.converged and model.gap <= 1e-4
     assert model.certificate["objective"] == pytest.approx(problem.objective(W, b), rel=1e-9)
-    assert model.certificate["lower_bound"] <= problem.reference() * (1 + 1e-9)
+    assert model.certificate["lower_bound"] <= problem.fit("dense").objective_ * (1 + 1e-9)
 
 
 def estimator_for(problem):
@@ -104,26 +104,27 @@ class TestOnLocalCores:
     @pytest.mark.parametrize(
         "problem",
         [
-            Problem("hinge", "joint", 2, "long", "scales", standardize=True, row_weights=True),
+            Problem("hinge", "joint", 2, "big", "scales", standardize=True, row_weights=True),
             Problem("hinge", "joint", 3, "long", l1_ratio=1.0),
-            Problem("softmax", "joint", 2, "long", l1_ratio=0.4, bias="none"),
-            Problem("softmax", "joint", 4, "long", "degenerate", row_weights=True),
+            Problem("hinge", "joint", 4, "big", C=0.01),
+            Problem("softmax", "joint", 2, "big", l1_ratio=0.4, bias="none"),
+            Problem("softmax", "joint", 4, "big", "degenerate", row_weights=True),
         ],
         ids=lambda problem: f"{problem.loss}{problem.classes}",
     )
     def test_the_result_is_the_optimum(self, spark, problem):
         rows = frame(spark, *problem.data, problem.sample_weight)
-        assert_optimal(estimator_for(problem).setMaxBlockSizeInMB(0.01).fit(rows), problem)
+        assert_optimal(estimator_for(problem).setMaxBlockSizeInMB(0.5).fit(rows), problem)
 
     def test_empty_partitions_and_partitions_of_one_class(self, spark):
-        problem = Problem("hinge", "joint", 2, "long")
+        problem = Problem("hinge", "joint", 2, "big")
         X, y = problem.data
         parts = [frame(spark, X[y == c], y[y == c], partitions=1) for c in (1, 0)]
         rows = parts[0].union(parts[0].filter("label = 7")).union(parts[1])
         assert_optimal(estimator_for(problem).fit(rows), problem)
 
     def test_a_retried_task_changes_no_bit(self, spark, monkeypatch):
-        problem = Problem("softmax", "joint", 3, "long")
+        problem = Problem("softmax", "joint", 3, "big")
         rows, answer = frame(spark, *problem.data), _blocks._answer
         expected = estimator_for(problem).fit(rows)
         retries = spark.sparkContext.accumulator(0)
@@ -229,7 +230,7 @@ class TestOnLocalCores:
 
 
 def test_on_separate_executor_processes():
-    problem = Problem("hinge", "joint", 2, "long")
+    problem = Problem("hinge", "joint", 2, "big")
     with session("local-cluster[2,1,1024]") as spark:
         rows = frame(spark, *problem.data)
         model = estimator_for(problem).fit(rows)

@@ -1,12 +1,15 @@
-//! Margins, geometry and influential weights.
+//! Margins, geometry, influential weights and the report.
 
 use hingeline::{Boundary, Influence, RowGeometry, Settings};
+use hingeline_cli::report::{Options, render};
 use numpy::PyArray1;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::Rows;
 use crate::error::Result;
+use crate::files::SavedParts;
 use crate::fit::FitParts;
 use crate::model::ModelParts;
 use crate::plain::Plain;
@@ -65,4 +68,22 @@ pub fn influences(
         Some(rows) => rows.with(|data| Ok(py.detach(|| model.influences(Some(data), count))?))?,
         None => model.influences(None, count)?,
     }))
+}
+
+#[pyfunction]
+pub fn report(
+    py: Python<'_>,
+    saved: SavedParts<'_>,
+    rows: Rows<'_>,
+    image_shape: Option<&str>,
+    title: Option<String>,
+) -> Result<String> {
+    let saved = saved.saved()?;
+    rows.with(|data| {
+        let page = py.detach(|| {
+            let image_shape = image_shape.map(str::parse).transpose()?;
+            render(&saved, data, &Options { title, image_shape })
+        });
+        Ok(page.map_err(|error| PyValueError::new_err(format!("{error:#}")))?)
+    })
 }

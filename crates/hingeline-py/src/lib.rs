@@ -9,6 +9,7 @@ mod inspect;
 mod model;
 mod plain;
 mod readers;
+mod remote;
 mod selection;
 mod watch;
 
@@ -21,11 +22,13 @@ mod _core {
     #[pymodule_export]
     use crate::fit::{fit, gap, shortfall};
     #[pymodule_export]
-    use crate::inspect::{geometry, influences, margins};
+    use crate::inspect::{geometry, influences, margins, report};
     #[pymodule_export]
     use crate::model::{predict, probabilities, scores};
     #[pymodule_export]
     use crate::readers::{encode_table, read_libsvm, table_columns};
+    #[pymodule_export]
+    use crate::remote::{answer, merge, remote_fit};
     #[pymodule_export]
     use crate::selection::{calibrate, folds, path};
 

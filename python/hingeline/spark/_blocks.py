@@ -101,7 +101,7 @@ def _answer(question: bytes, classes: int, partition: int, blocks: Iterable[Any]
     except ValueError as error:
         where = f"Counting from row {first_rows[0]} of partition {partition}"
         return [(partition, ValueError(f"{where}, {error}"))]
-    return [] if answer is None else [(partition, answer)]
+    return [(partition, answer)]
 
 
 def reduce_in_order(

@@ -1,0 +1,64 @@
+//! Fits on rows that are held elsewhere. Questions and answers travel as bytes.
+
+use std::sync::OnceLock;
+
+use hingeline::remote::{self, Answer, Question};
+use hingeline::{Control, Error, Settings};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyDict, PyIterator};
+
+use crate::arrays::Rows;
+use crate::error::Result;
+use crate::fit::FitParts;
+use crate::plain::{Plain, decode, encode};
+
+/// `ask` takes a question to every block of rows and returns their merged answer.
+#[pyfunction]
+pub fn remote_fit(
+    py: Python<'_>,
+    settings: Plain<Settings>,
+    features: usize,
+    classes: usize,
+    ask: Py<PyAny>,
+) -> Result<Bound<'_, PyDict>> {
+    let raised = OnceLock::new();
+    let round = |question: &Question| {
+        let answer: PyResult<Answer> = Python::attach(|py| {
+            let answer = ask.call1(py, (encode(question)?,))?;
+            decode(answer.bind(py).extract()?)
+        });
+        answer.map_err(|error| Error::Remote(raised.get_or_init(|| error).to_string()))
+    };
+    let fit = py.detach(|| remote::fit(&settings.0, features, classes, &round, Control::default()));
+    match raised.into_inner() {
+        Some(exception) => Err(exception.into()),
+        None => FitParts::of(py, fit?, None),
+    }
+}
+
+/// The merged answers of some numbered blocks.
+#[pyfunction]
+pub fn answer(
+    py: Python<'_>,
+    question: &[u8],
+    blocks: Bound<'_, PyIterator>,
+    threads: usize,
+) -> Result<Vec<u8>> {
+    let question: Question = decode(question)?;
+    merged(blocks.map(|block| {
+        let (number, rows): (u64, Rows<'_>) = block?.extract()?;
+        rows.with(|data| Ok(py.detach(|| question.answer(data, number, threads))?))
+    }))
+}
+
+#[pyfunction]
+pub fn merge(answers: Vec<PyBackedBytes>) -> Result<Vec<u8>> {
+    merged(answers.iter().map(|answer| Ok(decode(answer)?)))
+}
+
+fn merged(mut answers: impl Iterator<Item = Result<Answer>>) -> Result<Vec<u8>> {
+    let total =
+        answers.try_fold(Answer::default(), |total, next| Result::Ok(total.merge(next?)))?;
+    Ok(encode(&total)?)
+}
