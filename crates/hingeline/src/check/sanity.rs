@@ -165,8 +165,7 @@ fn start(settings: &Settings, data: &Data<'_>) -> Result<StartCheck> {
 }
 
 fn sweep(settings: &Settings, task: &Task) -> RateSweep {
-    let (Plan { batch_size, steps }, zero) =
-        (Plan::new(settings, task.rows.len()), Position::default());
+    let (Plan { batch_size, steps, .. }, zero) = (Plan::new(settings, task), Position::default());
     let steps = (4 * Trials::length(task, batch_size, steps)).min(steps);
     // The suggestion is for passing as the learning rate, which stays constant unless told otherwise.
     let schedule = settings.descent.schedule.or(Some(Schedule::Constant));

@@ -110,14 +110,16 @@ impl<'a> Batches<'a> {
     }
 
     /// Moves `at` against the gradient of the rows' mean loss. Returns their loss before the move.
-    pub fn step(&mut self, rows: &[u32], rate: f64, at: &mut Iterate) -> Seen {
+    /// The following batch will begin with `next`.
+    pub fn step(&mut self, rows: &[u32], next: &[u32], rate: f64, at: &mut Iterate) -> Seen {
         let (task, share) = (self.task, 1.0 / rows.len() as f64);
         let entries = rows.len() * task.features.entries_per_row();
         if rows.len() > LARGE && entries > 4 * task.features.width() {
             let (seen, gradient, bias_gradient) = self.gradient(rows, at);
-            at.step(rate, &bias_gradient, |factor, target| target.add_scaled(factor, &gradient));
+            at.step(rate, &bias_gradient, |factor, target| target.combine(1.0, factor, &gradient));
             return seen;
         }
+        self.reader.expect(&next[..next.len().min(rows.len())]);
         at.prepare(rows);
         self.read(rows, |scratch, reader, places| {
             let seen = scratch.measure(task, at, reader, places, rows);
@@ -146,7 +148,7 @@ impl<'a> Batches<'a> {
         let mut sum = parts.remove(0);
         for (seen, gradient, bias_gradient) in parts {
             sum.0 += seen;
-            sum.1.add_scaled(1.0, &gradient);
+            sum.1.combine(1.0, 1.0, &gradient);
             vector::add_scaled(&mut sum.2, 1.0, &bias_gradient);
         }
         sum
@@ -215,7 +217,8 @@ impl<'a> Batches<'a> {
         let (cutoff, boost) = ((self.dropout * u64::MAX as f64) as u64, 1.0 / (1.0 - self.dropout));
         let mut values = Vec::with_capacity(rows.len() * task.features.entries_per_row());
         let (mut indices, mut offsets) = (Vec::new(), vec![0]);
-        let centred = task.layout.scaling.as_ref().filter(|_| x.is_sparse()).map_or(&[][..], |s| &s.centred);
+        let centred =
+            task.layout.scaling.as_ref().filter(|_| x.is_sparse()).map_or(&[][..], |s| &s.centred);
         for &row in rows {
             let mut push = |j: usize, value: f64| {
                 let kept = cutoff == 0 || self.random.u64(..) >= cutoff;

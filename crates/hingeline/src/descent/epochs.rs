@@ -4,30 +4,48 @@ use super::batch::{Batches, Seen};
 use super::iterate::Position;
 use super::rate::{Rates, Trials, rung};
 use super::task::Task;
-use super::walker::{State, Walker};
+use super::walker::{State, Walker, walk_together};
 use super::{Journal, Outcome};
-use crate::{Descent, EarlyStopping, Error, Length, Optimizer, Result, Schedule, Settings, Stop};
+use crate::{
+    Descent, EarlyStopping, Error, Length, Optimizer, Result, Schedule, Settings, Stop, threads,
+};
 
 /// How many times the adaptive schedule lowers the rate before it gives up.
 const REDUCTIONS: usize = 6;
 /// How many lower rates are tried if a found one diverges over the full length.
 pub(super) const RETRIES: i32 = 12;
 
+/// More walkers than this would each take too few steps.
+const WALKERS: usize = 4;
+
 /// The size and number of a run's steps.
 #[derive(Clone, Copy)]
 pub(crate) struct Plan {
     pub batch_size: usize,
     pub steps: usize,
+    /// When the update is left to us, several threads each walk through their own rows, and meet at
+    /// their mean now and then (local SGD; Stich, arXiv 1805.09767).
+    walkers: usize,
 }
 
 impl Plan {
-    pub fn new(settings: &Settings, rows: usize) -> Self {
-        // Sixteen rows fill the kernels' tiles, but few rows are better spent on more steps.
+    pub fn new(settings: &Settings, task: &Task) -> Self {
+        let (descent, rows, entries) =
+            (&settings.descent, task.rows.len(), task.features.entries_per_row());
+        // Sixteen dense rows fill the kernels' tiles. Few rows, or long sparse ones, are better spent on more steps.
+        let most = if task.features.x.is_sparse() { (2048 / entries).clamp(1, 16) } else { 16 };
         let batch_size = match settings.optimizer {
             Optimizer::Gd => rows,
-            _ => settings.descent.batch_size.unwrap_or((rows / 256).clamp(1, 16)).min(rows),
+            _ => descent.batch_size.unwrap_or((rows / 256).clamp(1, most)).min(rows),
         };
-        let epoch = rows.div_ceil(batch_size);
+        let is_free = settings.optimizer == Optimizer::Sgd
+            && (descent.learning_rate, descent.batch_size, descent.average_after)
+                == (None, None, None)
+            && !matches!(descent.length, Some(Length::Steps(_)));
+        let repays = rows >= 4096 && rows * entries > 8 * task.features.width();
+        let walkers =
+            if is_free && repays { threads::shares(rows * entries / 32).min(WALKERS) } else { 1 };
+        let epoch = rows.div_ceil(batch_size * walkers);
         let steps = match settings.descent.length {
             Some(Length::Steps(steps)) => steps,
             Some(Length::Epochs(epochs)) => epochs.saturating_mul(epoch),
@@ -35,6 +53,7 @@ impl Plan {
         };
         Self {
             batch_size,
+            walkers,
             steps: steps.min(settings.max_steps.unwrap_or(usize::MAX).max(1).saturating_mul(epoch)),
         }
     }
@@ -58,7 +77,7 @@ pub(super) fn descend(
     start: &Position,
     journal: &mut Journal,
 ) -> Result<Outcome> {
-    let plan = Plan::new(settings, task.rows.len());
+    let plan = Plan::new(settings, task);
     let schedule = settings.descent.schedule_in_force();
     let mut attempt = |initial: f64| {
         journal.restart();
@@ -67,7 +86,7 @@ pub(super) fn descend(
             settings,
             task,
             State::new(start.clone(), rates, plan.batch_size, task.seed),
-            plan.steps,
+            plan,
             journal,
         )
     };
@@ -88,47 +107,50 @@ fn run(
     settings: &Settings,
     task: &Task,
     state: State,
-    mut steps: usize,
+    Plan { batch_size, mut steps, walkers }: Plan,
     journal: &mut Journal,
 ) -> Result<Outcome> {
-    let (batch_size, rate) = (state.batch_size, state.rates.initial);
-    let epoch_steps = task.rows.len().div_ceil(batch_size);
+    let (rate, step_rows) = (state.rates.initial, batch_size * walkers);
+    let epoch_steps = task.rows.len().div_ceil(step_rows);
     let adaptive = state.rates.schedule == Some(Schedule::Adaptive);
     let watch = settings
         .descent
         .early_stopping
         .or(adaptive.then(|| EarlyStopping { holdout: None, ..Default::default() }));
     let mut plateau = watch.map(Plateau::new);
-    let interval = if watch.is_some() { epoch_steps.min(steps / 200) } else { steps / 200 };
-    let interval = interval.max(epoch_steps.min(64 / batch_size)).max(1);
-    // The penalty costs a pass over the weights, so on wide data it is refreshed less often.
-    let penalty_interval =
-        8 * task.features.width() / (interval * batch_size * task.features.entries_per_row()) + 1;
+    // The steps that cost as much as one pass over the weights, which the penalty and a meeting take.
+    let pass = task.features.width().div_ceil(batch_size * task.features.entries_per_row());
+    let round =
+        (steps / 200).max(64 / batch_size).max(if walkers > 1 { (2 * pass).max(32) } else { 1 });
+    let round =
+        round.min(if walkers > 1 { (2 * pass).max(128) } else { usize::MAX }).min(epoch_steps);
 
-    let mut walker = Walker::new(task, state);
+    if state.position.theta.is_empty() {
+        journal.record(0, task.loss_at_zero);
+    }
+    let mut team: Vec<Walker> =
+        (0..walkers).map(|index| Walker::new(task, state.for_walker(index))).collect();
     let mut order = task.rows.clone();
     let (mut stop, mut reductions, mut epochs) = (Stop::StepLimit, 0, 0);
-    let (mut recent, mut penalty) = (Seen::default(), 0.0);
-    'run: while walker.state.steps < steps {
-        walker.shuffle(&mut order);
+    let (mut penalty, mut penalty_due) = (0.0, 0);
+    'run: while team[0].state.steps < steps {
+        team[0].shuffle(&mut order);
         epochs += 1;
         let mut whole = Seen::default();
-        for first in (0..order.len()).step_by(batch_size).take(steps - walker.state.steps) {
-            if let Some(reason) = task.interruption() {
+        let wanted = (steps - team[0].state.steps).saturating_mul(step_rows).min(order.len());
+        for rows in order[..wanted].chunks(round * step_rows) {
+            if team[0].state.steps >= penalty_due {
+                (penalty, penalty_due) = (team[0].at.penalty(), team[0].state.steps + 4 * pass - 3);
+            }
+            let seen = walk_together(&mut team, rows)?;
+            if let Some(reason) = task.alarm.ringing() {
                 stop = reason;
                 break 'run;
             }
-            let step = walker.state.steps;
-            if step.is_multiple_of(interval * penalty_interval) {
-                penalty = walker.at.penalty();
-            }
-            let seen = walker.step(&order[first..])?;
             whole += seen;
-            recent += seen;
-            if step.is_multiple_of(interval) {
-                journal.record(step + 1, std::mem::take(&mut recent).mean() + penalty);
-            }
+            journal.record(team[0].state.steps, seen.mean() + penalty);
         }
+        let walker = &mut team[0];
         let Some(watched) = &mut plateau else { continue };
         let objective = match &task.held_out[..] {
             [] => whole.mean() + walker.at.penalty(),
@@ -148,11 +170,13 @@ fn run(
             rates.fall = Some((now, steps));
             (stop, plateau) = (Stop::Plateau, None);
         }
+        let rates = *rates;
+        team.iter_mut().for_each(|walker| walker.state.rates = rates);
     }
-    let state = walker.finish()?;
+    let state = team.into_iter().next().expect("there is always a walker").finish()?;
     let method = match settings.optimizer {
         Optimizer::Gd => format!("gradient descent at rate {rate:?}"),
-        _ => format!("SGD ({} batches of {batch_size} at rate {rate:?})", state.steps),
+        _ => format!("SGD ({} batches of {batch_size} at rate {rate:?})", state.steps * walkers),
     };
     Ok(Outcome { theta: state.theta().to_vec(), stop, method, epochs, steps: state.steps })
 }

@@ -131,6 +131,22 @@ impl<'a> Iterate<'a> {
         (self.threshold_sum, self.log_work) = (0.0, 0);
     }
 
+    /// Moves `share` of the way to `other`.
+    pub fn blend(&mut self, other: &mut Self, share: f64) {
+        self.settle();
+        other.settle();
+        let own = (1.0 - share) * std::mem::replace(&mut self.scale, 1.0);
+        self.weights.combine(own, share * other.scale, &other.weights);
+        vector::update(&mut self.bias, &other.bias, |own, other| own + share * (other - own));
+    }
+
+    /// Goes to `other`. Neither may owe moves.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.weights.combine(0.0, 1.0, &other.weights);
+        self.bias.copy_from_slice(&other.bias);
+        self.scale = other.scale;
+    }
+
     /// Takes one step. `add_gradient` adds a multiple of the loss's gradient to the weights that it
     /// is given; `bias_gradient` is the rest of that gradient.
     pub fn step(

@@ -31,11 +31,20 @@ pub(crate) struct Layout {
 
 impl Layout {
     /// The layout for features as they are, and `count` classes of which `classes` take part.
-    pub fn new(settings: &Settings, features: usize, classes: &Classes, count: usize) -> Result<Self> {
+    pub fn new(
+        settings: &Settings,
+        features: usize,
+        classes: &Classes,
+        count: usize,
+    ) -> Result<Self> {
         let hard = settings.strength == Strength::Infinite && settings.loss != Loss::Softmax;
         check_setting(!hard, "the hard margin", "needs the exact optimizer")?;
         let scores = settings.scores_for(count);
-        check_limit("weights (features times scores)", features.saturating_mul(scores), limits::WEIGHTS)?;
+        check_limit(
+            "weights (features times scores)",
+            features.saturating_mul(scores),
+            limits::WEIGHTS,
+        )?;
         let constant = match settings.bias {
             Bias::Free => 1.0,
             Bias::None => 0.0,
@@ -46,7 +55,14 @@ impl Layout {
             (Loss::Softmax, _) => Link::Softmax,
             _ => Link::None,
         };
-        Ok(Self { features, scores, trained: classes.columns().to_vec(), constant, scaling: None, link })
+        Ok(Self {
+            features,
+            scores,
+            trained: classes.columns().to_vec(),
+            constant,
+            scaling: None,
+            link,
+        })
     }
 
     /// A feature's centre and factor.

@@ -24,6 +24,7 @@ pub(crate) use rate::{Trials, rung};
 pub(crate) use task::Task;
 pub use trainer::Trainer;
 
+use crate::control::Monitor;
 use crate::threads::with_threads_for;
 use crate::{Certificate, Control, Data, Error, Fit, Progress, Result, Settings, Stop};
 
@@ -76,9 +77,9 @@ fn summed_scale(settings: &Settings, task: &Task) -> f64 {
 }
 
 pub(crate) fn fit(settings: &Settings, data: &Data<'_>, control: Control<'_>) -> Result<Fit> {
-    let began = Instant::now();
+    let (began, alarm) = (Instant::now(), Monitor::new(settings, control).alarm);
     with_threads_for(data.x.stored(), settings.threads, || {
-        let task = Task { cancel: control.cancel, ..Task::whole(settings, data)? };
+        let task = Task { alarm, ..Task::whole(settings, data)? };
         let start = control
             .warm_start
             .map(|fit| task.layout.position(&fit.model))
@@ -111,7 +112,7 @@ pub(crate) fn fit(settings: &Settings, data: &Data<'_>, control: Control<'_>) ->
                 return Err(Error::Diverged { step: outcome.steps, rate });
             }
             // Rows with nothing to learn give a flat run at any rate, so ask what a good one is.
-            let plan = Plan::new(settings, task.rows.len());
+            let plan = Plan::new(settings, &task);
             if share_of_start > 0.98
                 && rung(plan.find_rate(&task, &start, settings.descent.schedule_in_force()))
                     > 10.0 * rate

@@ -23,7 +23,7 @@ pub(super) fn search(settings: &Settings, task: &Task, journal: &mut Journal) ->
     let mut best = (f64::INFINITY, Vec::new());
     let (mut stop, mut steps) = (Stop::StepLimit, 0);
     while steps < draws.min(settings.max_steps.unwrap_or(usize::MAX)) {
-        if let Some(reason) = task.interruption() {
+        if let Some(reason) = task.alarm.ringing() {
             stop = reason;
             break;
         }

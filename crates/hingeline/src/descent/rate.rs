@@ -36,8 +36,8 @@ impl Rates {
                 (Some(Schedule::Linear), _) => left.unwrap_or(1.0),
                 (Some(Schedule::InverseTime), _) => 1.0 / (1.0 + pull * (task.l1 + task.l2)),
                 (Some(Schedule::Power(power)), _) => (t + 1.0).powf(-power),
-                // The line suits a weak penalty, and 2/(αt) a strong one; their product suits both.
-                (None, Some(left)) => left / (1.0 + 0.5 * pull * task.l2),
+                // The line suits a weak penalty, and 1/(αt), which weighs all rows alike, a strong one.
+                (None, Some(left)) => left.min(1.0 / (1.0 + pull * task.l2)),
                 (None, None) => 1.0 / ((1.0 + t / OPEN_ENDED_STEPS).sqrt() + pull * task.l2),
             }
     }
@@ -115,10 +115,14 @@ impl<'a> Trials<'a> {
         let rates = Rates { initial, schedule: self.schedule, fall: Some((0, self.steps)) };
         let mut at = Iterate::new(task, self.start);
         let mut batches = Batches::new(task, task.dropout, task.seed);
+        let mut next = self.order.chunks(self.batch_size).skip(1);
         for (step, rows) in self.order.chunks(self.batch_size).cycle().take(self.steps).enumerate()
         {
-            if task.interruption().is_some()
-                || !batches.step(rows, rates.at(step, task), &mut at).loss.is_finite()
+            if task.alarm.ringing().is_some()
+                || !batches
+                    .step(rows, next.next().unwrap_or_default(), rates.at(step, task), &mut at)
+                    .loss
+                    .is_finite()
             {
                 return f64::INFINITY;
             }

@@ -1,13 +1,11 @@
 //! The objective in the form that a descent takes it: the mean loss, plus the penalty over C·N.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
-
 use super::layout::{Layout, Scaling};
+use crate::control::Alarm;
 use crate::matrix::{Features, Precision};
 use crate::objective::{Block, LossKind, Rule};
 use crate::solver::Classes;
-use crate::{Bias, Data, Result, Settings, Split, Stop, limits};
+use crate::{Bias, Data, Result, Settings, Split, limits};
 
 /// Single precision is used on f32 data from this many entries on, where it saves real time.
 const LARGE: usize = 1 << 20;
@@ -41,8 +39,7 @@ pub(crate) struct Task<'a> {
     pub average_after: Option<usize>,
     pub shuffle: bool,
     pub seed: u64,
-    pub cancel: Option<&'a AtomicBool>,
-    pub deadline: Option<Instant>,
+    pub alarm: Alarm<'a>,
 }
 
 impl<'a> Task<'a> {
@@ -62,7 +59,12 @@ impl<'a> Task<'a> {
     }
 
     /// The task of training on `data`, which may lack some of the `classes`.
-    pub fn new(settings: &Settings, data: &Data<'a>, classes: &Classes, layout: Layout) -> Result<Self> {
+    pub fn new(
+        settings: &Settings,
+        data: &Data<'a>,
+        classes: &Classes,
+        layout: Layout,
+    ) -> Result<Self> {
         let (rows, own_labels, own_weights) = classes.select(data);
         let (mut labels, mut weights) = (vec![0; data.x.rows()], vec![0.0; data.x.rows()]);
         let (coding, mut total_weight) = (classes.coding.clone(), 0.0);
@@ -70,7 +72,8 @@ impl<'a> Task<'a> {
             (labels[row as usize], weights[row as usize]) = (label, weight);
             // Against the rest, the class weight is not in the row's weight, but it is in N.
             if (label as usize) < classes.present.len() {
-                total_weight += weight * coding.positive_factor(label).map_or(1.0, |(_, factor)| factor);
+                total_weight +=
+                    weight * coding.positive_factor(label).map_or(1.0, |(_, factor)| factor);
             }
         }
         let mut task = Self {
@@ -93,8 +96,7 @@ impl<'a> Task<'a> {
             average_after: settings.descent.average_after,
             shuffle: settings.descent.shuffle,
             seed: settings.seed,
-            cancel: None,
-            deadline: settings.time_limit.and_then(|limit| Instant::now().checked_add(limit)),
+            alarm: Alarm::default(),
         };
         task.normalise(settings, total_weight, total_weight / task.rows.len() as f64);
         task.survey()?;
@@ -148,13 +150,6 @@ impl<'a> Task<'a> {
     pub fn check_rows(&self, rows: &[u32]) -> Result<()> {
         self.features.x.check_entries(rows.iter().map(|&row| row as usize), limits::MAGNITUDE)
     }
-
-    pub fn interruption(&self) -> Option<Stop> {
-        if self.cancel.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
-            return Some(Stop::Cancelled);
-        }
-        self.deadline.filter(|&deadline| Instant::now() >= deadline).map(|_| Stop::TimeLimit)
-    }
 }
 
 /// With a free bias, centring changes nothing but the conditioning. Sparse rows must stay sparse,
@@ -167,7 +162,8 @@ fn scaling(settings: &Settings, data: &Data<'_>) -> Result<Scaling> {
     let moments = data.x.moments(&ids, &weights);
     let factors: Vec<f64> = moments.spreads().into_iter().map(f64::recip).collect();
     let is_centred = |j: &usize| {
-        settings.bias == Bias::Free && (!data.x.is_sparse() || moments.mean[*j].abs() * factors[*j] > 1.0)
+        settings.bias == Bias::Free
+            && (!data.x.is_sparse() || moments.mean[*j].abs() * factors[*j] > 1.0)
     };
     let centred: Vec<usize> = (0..factors.len()).filter(is_centred).collect();
     let mut centres = vec![0.0; factors.len()];

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::batch::{Batches, Seen};
+use super::batch::Batches;
 use super::epochs::{Plan, RETRIES};
 use super::iterate::{Iterate, Position};
 use super::layout::Layout;
@@ -83,7 +83,7 @@ impl Trainer {
             "needs the total weight of the rows; on a stream, give lambda instead",
         )?;
         let layout = Layout::new(settings, features, &every_class(settings, classes)?, classes)?;
- let settings = settings.clone();
+        let settings = settings.clone();
         Ok(Self {
             settings,
             classes,
@@ -121,7 +121,12 @@ impl Trainer {
     fn task<'a>(&self, data: &Data<'a>) -> Result<Task<'a>> {
         check_len("features", self.layout.features, data.x.columns())?;
         check_len("classes", self.classes, data.classes)?;
-        Task::new(&self.settings, data, &every_class(&self.settings, self.classes)?, self.layout.clone())
+        Task::new(
+            &self.settings,
+            data,
+            &every_class(&self.settings, self.classes)?,
+            self.layout.clone(),
+        )
     }
 
     fn advance(&self, task: &Task) -> Result<(State, f64)> {
@@ -143,8 +148,7 @@ impl Trainer {
 
     fn first_state(&self, task: &Task) -> State {
         let descent = &self.settings.descent;
-        let (plan, schedule) =
-            (Plan::new(&self.settings, task.rows.len()), descent.schedule_in_force());
+        let (plan, schedule) = (Plan::new(&self.settings, task), descent.schedule_in_force());
         let initial = descent.learning_rate.unwrap_or_else(|| match task.rows.len() {
             ..FEW_ROWS => task.safe_rate(),
             // The trials end at a rate of zero, which forgives a higher start than a stream does.
@@ -216,11 +220,8 @@ fn every_class(settings: &Settings, count: usize) -> Result<Classes> {
 }
 
 fn epoch(task: &Task, state: State) -> Result<(State, f64)> {
-    let (mut order, mut seen) = (task.rows.clone(), Seen::default());
-    let mut walker = Walker::new(task, state);
+    let (mut order, mut walker) = (task.rows.clone(), Walker::new(task, state));
     walker.shuffle(&mut order);
-    for first in (0..order.len()).step_by(walker.state.batch_size) {
-        seen += walker.step(&order[first..])?;
-    }
+    let seen = walker.walk(&order)?;
     Ok((walker.finish()?, seen.mean()))
 }

@@ -7,7 +7,7 @@ use super::iterate::{Iterate, Position};
 use super::rate::Rates;
 use super::task::Task;
 use crate::matrix::vector;
-use crate::{Error, Result};
+use crate::{Error, Result, threads};
 
 /// A run has diverged when its recent loss is this many times the loss that it began with.
 const DIVERGED: f64 = 100.0;
@@ -42,6 +42,11 @@ impl State {
         }
     }
 
+    /// A copy with random choices of its own.
+    pub fn for_walker(&self, index: usize) -> Self {
+        Self { seed: self.seed.wrapping_add(index as u64), ..self.clone() }
+    }
+
     /// The parameters to hand out.
     pub fn theta(&self) -> &[f64] {
         if self.averaged > 0 { &self.average } else { &self.position.theta }
@@ -74,13 +79,28 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Steps through `rows`, unless it is interrupted.
+    pub fn walk(&mut self, rows: &[u32]) -> Result<Seen> {
+        let (task, mut seen) = (self.task, Seen::default());
+        for first in (0..rows.len())
+            .step_by(self.state.batch_size)
+            .take_while(|_| task.alarm.ringing().is_none())
+        {
+            seen += self.step(&rows[first..])?;
+        }
+        Ok(seen)
+    }
+
     /// One step on the first batch of `rows`; the rest will come next.
-    pub fn step(&mut self, rows: &[u32]) -> Result<Seen> {
+    fn step(&mut self, rows: &[u32]) -> Result<Seen> {
         let task = self.task;
         let (batch, later) = rows.split_at(self.state.batch_size.min(rows.len()));
-        later.iter().take(batch.len().min(32)).for_each(|&row| task.features.prefetch(row));
-        let seen =
-            self.batches.step(batch, self.state.rates.at(self.state.steps, task), &mut self.at);
+        let seen = self.batches.step(
+            batch,
+            later,
+            self.state.rates.at(self.state.steps, task),
+            &mut self.at,
+        );
         self.state.steps += 1;
         self.state.rows_seen += batch.len();
 
@@ -124,4 +144,24 @@ impl<'a> Walker<'a> {
         let finite = self.state.position.theta.iter().all(|value| value.is_finite());
         if finite { Ok(self.state) } else { Err(self.diverged()) }
     }
+}
+
+/// Gives each walker its share of `rows`, and then moves them all to their mean.
+pub(crate) fn walk_together(walkers: &mut [Walker], rows: &[u32]) -> Result<Seen> {
+    let shares = rows.chunks(rows.len().div_ceil(walkers.len()));
+    let mut seen = Seen::default();
+    for result in
+        threads::map(walkers.iter_mut().zip(shares).collect(), |(walker, rows)| walker.walk(rows))
+    {
+        seen += result?;
+    }
+    let (first, others) = walkers.split_at_mut(1);
+    for (count, other) in (2..).zip(others.iter_mut()) {
+        first[0].at.blend(&mut other.at, 1.0 / f64::from(count));
+    }
+    for other in others {
+        other.at.copy_from(&first[0].at);
+        other.state.steps = first[0].state.steps;
+    }
+    Ok(seen)
 }

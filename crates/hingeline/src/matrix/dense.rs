@@ -26,7 +26,11 @@ fn groups(outputs: usize) -> impl Iterator<Item = (usize, usize)> {
     })
 }
 
-fn lookahead<T: Real, S: Simd>(next: &[u8], tile: &[T], outputs: usize) -> Lookahead {
+fn lookahead<'a, T: Real, S: Simd>(
+    next: &'a [&'a [u8]],
+    tile: &[T],
+    outputs: usize,
+) -> Lookahead<'a> {
     Lookahead::new(next, tile.len() / (SIDE * Vector::<T, S>::LEN) * outputs.div_ceil(3))
 }
 
@@ -36,7 +40,7 @@ pub(super) fn scores<T: Real>(
     weights: &[T],
     stride: usize,
     scores: &mut [T],
-    next: &[u8],
+    next: &[&[u8]],
 ) {
     let (rows, outputs) = (tile.len() / stride, weights.len() / stride);
     if outputs >= MANY_OUTPUTS && rows >= SIDE {
@@ -55,7 +59,7 @@ fn thin_scores<T: Real, S: Simd>(
     weights: &[T],
     stride: usize,
     scores: &mut [T],
-    next: &[u8],
+    next: &[&[u8]],
 ) {
     let outputs = weights.len() / stride;
     let mut ahead = lookahead::<T, S>(next, tile, outputs);
@@ -70,6 +74,7 @@ fn thin_scores<T: Real, S: Simd>(
         }
         for (first, size) in groups(outputs) {
             let (weights, scores) = (&weights[first * stride..], &mut scores[first..]);
+            ahead.aim();
             match size {
                 1 => dots::<T, S, 1>(simd, rows, weights, scores, outputs, &mut ahead),
                 2 => dots::<T, S, 2>(simd, rows, weights, scores, outputs, &mut ahead),
@@ -145,9 +150,14 @@ pub(super) fn add<T: Real>(
     factors: &[T],
     stride: usize,
     weights: &mut [T],
-    next: &[u8],
+    next: &[&[u8]],
 ) {
     let (rows, outputs) = (tile.len() / stride, weights.len() / stride);
+    if outputs > 1
+        && 5 * factors.iter().filter(|&&factor| factor != T::default()).count() < factors.len()
+    {
+        return dispatch!(level(), simd => add_few(simd, tile, factors, stride, weights, next));
+    }
     if outputs >= MANY_OUTPUTS && rows >= SIDE {
         let tile = MatRef::from_column_major_slice(tile, stride, rows);
         let factors = MatRef::from_row_major_slice(factors, rows, outputs);
@@ -157,6 +167,33 @@ pub(super) fn add<T: Real>(
     dispatch!(level(), simd => thin_add(simd, tile, factors, stride, weights, next));
 }
 
+/// As [`add`], one factor at a time: a hinge leaves most of them zero.
+#[inline(always)]
+fn add_few<T: Real, S: Simd>(
+    simd: S,
+    tile: &[T],
+    factors: &[T],
+    stride: usize,
+    weights: &mut [T],
+    next: &[&[u8]],
+) {
+    let (outputs, lanes) = (weights.len() / stride, Vector::<T, S>::LEN);
+    let mut ahead = Lookahead::new(next, tile.len() / lanes);
+    for (c, column) in weights.chunks_exact_mut(stride).enumerate() {
+        let rows = tile.chunks_exact(stride).zip(factors[c..].iter().step_by(outputs));
+        for (row, &factor) in rows.filter(|(_, factor)| **factor != T::default()) {
+            let factor = Vector::<T, S>::splat(simd, factor);
+            ahead.aim();
+            for (slot, x) in column.chunks_exact_mut(lanes).zip(row.chunks_exact(lanes)) {
+                ahead.advance();
+                Vector::<T, S>::from_slice(simd, x)
+                    .mul_add(factor, Vector::<T, S>::from_slice(simd, slot))
+                    .store_slice(slot);
+            }
+        }
+    }
+}
+
 #[inline(always)]
 fn thin_add<T: Real, S: Simd>(
     simd: S,
@@ -164,7 +201,7 @@ fn thin_add<T: Real, S: Simd>(
     factors: &[T],
     stride: usize,
     weights: &mut [T],
-    next: &[u8],
+    next: &[&[u8]],
 ) {
     let (outputs, lanes) = (weights.len() / stride, Vector::<T, S>::LEN);
     let mut ahead = lookahead::<T, S>(next, tile, outputs);
@@ -174,6 +211,7 @@ fn thin_add<T: Real, S: Simd>(
         let wide = at + SIDE * lanes <= stride;
         for (first, size) in groups(outputs) {
             let (x, g, w) = (&tile[at..], &factors[first..], &mut weights[first * stride + at..]);
+            ahead.aim();
             match (wide, size) {
                 (true, 1) => add_panel::<T, S, SIDE, 1>(simd, x, g, w, shape, &mut ahead),
                 (true, 2) => add_panel::<T, S, SIDE, 2>(simd, x, g, w, shape, &mut ahead),

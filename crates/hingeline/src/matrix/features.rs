@@ -69,12 +69,16 @@ impl<'a> Features<'a> {
         each_precision!(self.x.values, values => prefetch_start(&values[span], BYTES));
     }
 
-    /// The bytes from the first of these dense rows to the last, unless most are of other rows.
-    pub(super) fn bytes_of(&self, rows: &[u32]) -> &[u8] {
-        let (Some(&first), Some(&last)) = (rows.first(), rows.last()) else { return &[] };
-        let end = if last.wrapping_sub(first) as usize > 2 * rows.len() { first } else { last };
-        let span = self.x.span(first as usize).start..self.x.span(end as usize).end;
-        each_precision!(self.x.values, values => bytemuck::cast_slice(&values[span]))
+    /// The bytes of these dense rows: one span if they lie close together, and otherwise one each.
+    pub(super) fn spans_of(&self, rows: &[u32]) -> impl Iterator<Item = &'a [u8]> {
+        let close =
+            |(first, last): (&u32, &u32)| (last.wrapping_sub(*first) as usize) < 2 * rows.len();
+        let run = if rows.first().zip(rows.last()).is_some_and(close) { rows.len() } else { 1 };
+        rows.chunks(run).map(|run| {
+            let span =
+                self.x.span(run[0] as usize).start..self.x.span(run[run.len() - 1] as usize).end;
+            each_precision!(self.x.values, values => bytemuck::cast_slice(&values[span]))
+        })
     }
 
     /// Writes each row into `tile`, `stride` numbers apart, leaving the padding as it is.

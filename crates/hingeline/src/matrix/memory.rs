@@ -66,15 +66,27 @@ pub(super) fn prefetch_start<T>(values: &[T], bytes: usize) {
 
 /// Fetches the next rows a little at a time, while the current ones are being multiplied.
 #[derive(Clone, Copy)]
-pub(super) struct Lookahead {
+pub(super) struct Lookahead<'a> {
     next: *const u8,
+    end: *const u8,
     step: usize,
+    later: &'a [&'a [u8]],
 }
 
-impl Lookahead {
-    /// Spreads `bytes` over about `calls` calls of [`Self::advance`].
-    pub fn new(bytes: &[u8], calls: usize) -> Self {
-        Self { next: bytes.as_ptr(), step: bytes.len().div_ceil(calls.max(1)).min(CACHE_LINE) }
+impl<'a> Lookahead<'a> {
+    /// Spreads `spans` over about `calls` calls of [`Self::advance`].
+    pub fn new(spans: &'a [&'a [u8]], calls: usize) -> Self {
+        let bytes: usize = spans.iter().map(|span| span.len()).sum();
+        let (step, nowhere) = (bytes.div_ceil(calls.max(1)).min(CACHE_LINE), spans.as_ptr().cast());
+        Self { next: nowhere, end: nowhere, step, later: spans }
+    }
+
+    /// Turns to the next span if this one is done. Calling it between loops keeps them branch-free.
+    #[inline(always)]
+    pub fn aim(&mut self) {
+        if let Some((span, later)) = self.later.split_first().filter(|_| self.next >= self.end) {
+            (self.next, self.end, self.later) = (span.as_ptr(), span.as_ptr_range().end, later);
+        }
     }
 
     #[inline(always)]

@@ -107,6 +107,9 @@ pub(crate) struct Reader<'a> {
     tile_rows: usize,
     /// The rows now in the tile, so that adding the rows just scored does not read them again.
     loaded: Vec<u32>,
+    /// The rows that the caller will ask for next, and the bytes to fetch during this tile.
+    expected: Vec<u32>,
+    ahead: Vec<&'a [u8]>,
     /// The tile's scores or factors, `step` numbers for each row.
     narrow: Aligned,
     step: usize,
@@ -129,12 +132,31 @@ impl<'a> Reader<'a> {
         let tile_rows = tile_rows.min((32 << 20) / row_bytes.max(1)).min(features.x.rows).max(1);
         let (tile, narrow) =
             (Aligned::new(tile_rows * row_bytes), Aligned::new(tile_rows * step * size));
-        Self { features, precision, outputs, tile, tile_rows, loaded: Vec::new(), narrow, step }
+        Self {
+            features,
+            precision,
+            outputs,
+            tile,
+            tile_rows,
+            loaded: Vec::new(),
+            expected: Vec::new(),
+            ahead: Vec::new(),
+            narrow,
+            step,
+        }
     }
 
     /// How many rows can be scored and then added while they are in cache.
     pub fn tile_rows(&self) -> usize {
         self.tile_rows
+    }
+
+    /// Names the rows that will be scored after the next ones, so that they are fetched meanwhile.
+    pub fn expect(&mut self, rows: &[u32]) {
+        rows[..rows.len().min(self.tile_rows)].clone_into(&mut self.expected);
+        if self.features.x.is_sparse() {
+            rows.iter().take(self.tile_rows).for_each(|&row| self.features.prefetch(row));
+        }
     }
 
     /// Sets `scores[r * outputs + c]` to output c's score of `rows[r]`.
@@ -155,13 +177,13 @@ impl<'a> Reader<'a> {
             .chunks_mut(self.tile_rows * self.outputs)
             .enumerate()
         {
-            let (rows, next) = self.load::<T>(&rows[at * self.tile_rows..], weights);
+            let rows = self.load::<T>(&rows[at * self.tile_rows..], weights);
             let narrow = &mut self.narrow.get_mut::<T>()[..rows.len() * self.step];
             if let Some(pattern) = self.features.x.pattern {
                 sparse::scores(self.features, pattern, rows, (numbers, self.step), narrow);
             } else {
                 let tile = &self.tile.get()[..rows.len() * weights.steps.1];
-                dense::scores(tile, numbers, weights.steps.1, narrow, next);
+                dense::scores(tile, numbers, weights.steps.1, narrow, &self.ahead);
             }
             convert((narrow, self.step), (scores, self.outputs), T::widen);
         }
@@ -174,7 +196,7 @@ impl<'a> Reader<'a> {
         for (at, factors) in
             factors[..rows.len() * self.outputs].chunks(self.tile_rows * self.outputs).enumerate()
         {
-            let (rows, next) = self.load::<T>(&rows[at * self.tile_rows..], weights);
+            let rows = self.load::<T>(&rows[at * self.tile_rows..], weights);
             let narrow = &mut self.narrow.get_mut::<T>()[..rows.len() * self.step];
             convert((factors, self.outputs), (narrow, self.step), flush);
             let numbers = &mut weights.numbers.get_mut::<T>()[..weights.len];
@@ -182,25 +204,29 @@ impl<'a> Reader<'a> {
                 sparse::add(self.features, pattern, rows, narrow, (numbers, self.step));
             } else {
                 let tile = &self.tile.get()[..rows.len() * weights.steps.1];
-                dense::add(tile, narrow, weights.steps.1, numbers, next);
+                dense::add(tile, narrow, weights.steps.1, numbers, &self.ahead);
             }
         }
     }
 
-    /// Takes a tile's worth of `rows`. Returns them, and the bytes to fetch for the tile after.
-    fn load<'r, T: Real>(&mut self, rows: &'r [u32], weights: &Weights) -> (&'r [u32], &'a [u8]) {
+    /// Takes a tile's worth of `rows`, and notes the bytes to fetch for the tile after.
+    fn load<'r, T: Real>(&mut self, rows: &'r [u32], weights: &Weights) -> &'r [u32] {
         let (rows, rest) = rows.split_at(self.tile_rows.min(rows.len()));
         if self.features.x.is_sparse() {
-            return (rows, &[]);
+            return rows;
         }
         if self.loaded != rows {
             self.features.load::<T>(rows, self.tile.get_mut(), weights.steps.1);
             rows.clone_into(&mut self.loaded);
         }
-        match &rest[..self.tile_rows.min(rest.len())] {
-            [] => (rows, self.features.bytes_of(&rows[..1]).split_at(0).0),
-            next => (rows, self.features.bytes_of(next)),
+        let next =
+            if rest.is_empty() { &self.expected } else { &rest[..self.tile_rows.min(rest.len())] };
+        self.ahead.clear();
+        self.ahead.extend(self.features.spans_of(next));
+        if rest.is_empty() {
+            self.expected.clear();
         }
+        rows
     }
 }
 

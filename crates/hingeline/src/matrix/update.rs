@@ -59,12 +59,12 @@ impl Weights {
         });
     }
 
-    /// Adds `factor` times weights of the same shape.
-    pub fn add_scaled(&mut self, factor: f64, other: &Self) {
-        with_real!(self.precision, T => {
+    /// Becomes `own` times itself, plus `factor` times weights of the same shape.
+    pub fn combine(&mut self, own: f64, factor: f64, other: &Self) {
+        with_real!(self.precision, T => vectorized(#[inline(always)] || {
             let pairs = self.numbers.get_mut::<T>()[..self.len].iter_mut().zip(other.numbers.get::<T>());
-            pairs.for_each(|(w, other)| *w = T::narrow(w.widen() + factor * other.widen()));
-        });
+            pairs.for_each(|(w, &other)| *w = T::narrow(own) * *w + T::narrow(factor) * other);
+        }));
     }
 
     /// Σ|w| and Σw².

@@ -5,6 +5,7 @@ mod folds;
 mod grid;
 mod metrics;
 mod path;
+mod trail;
 
 pub use folds::Split;
 pub use grid::Grid;

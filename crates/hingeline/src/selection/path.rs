@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::folds::FoldFit;
 use super::metrics::mean;
+use super::trail::Trail;
 use crate::error::check_setting;
 use crate::threads::{map, with_threads};
 use crate::{Control, Data, Fit, Grid, Loss, Metric, Optimizer, Result, Settings, Split};
@@ -216,12 +217,14 @@ impl Walk<'_> {
         let (training, validation) = self.splits[fold].apply(self.data)?;
         let mut outcomes = vec![Outcome::default(); self.points.len()];
         for first in (0..self.points.len()).step_by(self.rising.len()) {
-            let mut previous: Option<FoldFit> = None;
+            let mut trail = Trail::default();
             for point in self.rising.iter().map(|at| first + at) {
                 let settings = &self.points[point];
-                let warm_start = previous.as_ref().and_then(FoldFit::fit);
+                let start = trail.start(settings);
+                let warm_start = start.as_deref();
                 let fitted =
                     FoldFit::new(settings, &training, Control { warm_start, ..self.control })?;
+                drop(start);
                 let (model, certificate) =
                     (fitted.model(), fitted.fit().map(|fit| &fit.certificate));
                 let score = |rows| self.search.metric.measure(model, rows, settings.threads);
@@ -242,7 +245,7 @@ impl Walk<'_> {
                     let steps = certificate.map_or(0, |certificate| certificate.steps);
                     observer(&Trial { fold, point, total, model, steps });
                 }
-                previous = Some(fitted);
+                trail.extend(settings, fitted);
             }
         }
         Ok(outcomes)

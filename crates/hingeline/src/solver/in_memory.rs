@@ -8,8 +8,8 @@ use crate::control::Monitor;
 use crate::error::{check_len, check_limit};
 use crate::matrix::zeros;
 use crate::{
-    Bias, Certificate, Control, Data, Error, Fit, Matrix, Model, Multipliers, Result, Settings, limits,
-    threads,
+    Bias, Certificate, Control, Data, Error, Fit, Matrix, Model, Multipliers, Result, Settings,
+    limits, threads,
 };
 
 pub(crate) fn fit(settings: &Settings, data: &Data, control: Control) -> Result<Fit> {
@@ -39,6 +39,7 @@ pub(crate) fn certify(settings: &Settings, data: &Data, model: &Model) -> Result
             (training.rule(), Start { theta: training.to_theta(model), slopes: None });
         let task = training.task(&rule);
         let mut rows = anchored_rows(rows, &task, &start, &monitor)?;
+        rows.terms_are_exact = true;
         let mut solution = Solution::certify(&mut rows, &task, start.theta, "")?;
         if settings.c_for(1.0).is_finite() {
             return Ok(training.certificate(&solution.judged(&task.goal), &monitor));
@@ -49,18 +50,30 @@ pub(crate) fn certify(settings: &Settings, data: &Data, model: &Model) -> Result
 }
 
 /// Solves one task on rows that were gathered from elsewhere, and are already measured from its origin.
-pub(crate) fn solve_copy((x, constant): (Matrix, f64), (labels, weights): (&[u32], &[f64]), task: &Task, start: Start, monitor: &mut Monitor) -> Result<Solution> {
+pub(crate) fn solve_copy(
+    (x, constant): (Matrix, f64),
+    (labels, weights): (&[u32], &[f64]),
+    task: &Task,
+    start: Start,
+    monitor: &mut Monitor,
+) -> Result<Solution> {
     let ids: Vec<u32> = (0..x.rows() as u32).collect();
     Storage::choose(x, &ids, false).prepare(constant, labels, weights)?.solve(task, start, monitor)
 }
 
 /// Refuses a fit that is past the limits, or that the system has no memory for.
 pub(crate) fn check_size(features: usize, scores: usize, rows: usize) -> Result<()> {
-    check_limit("weights (features times scores)", features.saturating_mul(scores), limits::WEIGHTS)?;
+    check_limit(
+        "weights (features times scores)",
+        features.saturating_mul(scores),
+        limits::WEIGHTS,
+    )?;
     // Asking for the memory at once turns what would be an abort halfway into an error.
     let bytes = 8 * scores * (8 * features + 3 * rows + 2 * scores);
     let mut probe = Vec::<u8>::new();
-    probe.try_reserve_exact(if bytes > 1 << 26 { bytes } else { 0 }).map_err(|_| Error::Memory { bytes })?;
+    probe
+        .try_reserve_exact(if bytes > 1 << 26 { bytes } else { 0 })
+        .map_err(|_| Error::Memory { bytes })?;
     std::hint::black_box(probe);
     Ok(())
 }

@@ -33,6 +33,8 @@ impl<'a> Rows<'a> {
 pub(crate) struct Local<'a> {
     pub rows: Rows<'a>,
     pub rule: &'a Rule,
+    /// Whether the terms are those of the point to be certified, computed afresh in f64.
+    pub terms_are_exact: bool,
     pub(super) alarm: Alarm<'a>,
     pub(super) shares: Vec<Share<'a>>,
 }
@@ -46,7 +48,7 @@ impl<'a> Local<'a> {
         let parts = threads::parts(count, threads::shares(work as usize).min(affordable));
         let shares =
             parts.into_iter().map(|part| Share::new(rows.slice(part), rule, alarm)).collect();
-        Self { rows, rule, alarm, shares }
+        Self { rows, rule, terms_are_exact: false, alarm, shares }
     }
 
     /// Makes these slopes the dual point, whatever the terms.
@@ -75,6 +77,7 @@ impl<'a> Local<'a> {
             Request::Start(theta) if theta[..theta.len() - k].iter().all(|&w| w == 0.0) => {
                 return None;
             }
+            Request::Certify(..) if self.terms_are_exact => return None,
             Request::Start(theta) | Request::Certify(theta, _) => (theta, Precision::Double),
             Request::Aim(theta, precision) | Request::Product(theta, precision) => {
                 (theta, *precision)

@@ -80,7 +80,7 @@ impl<'a> Share<'a> {
                     self.terms.iter().map(|&t| (t, t)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
             }
             (Request::Flows, _) => sums.values = self.flows(),
-            (Request::Certify(_, factors), Some(weights)) => {
+            (Request::Certify(_, factors), weights) => {
                 sums = self.certify(weights, factors.as_deref())
             }
             _ => unreachable!("the holder packs each vector, and builds Gram matrices itself"),
@@ -275,7 +275,7 @@ impl<'a> Share<'a> {
         flows
     }
 
-    fn certify(&mut self, weights: &Weights, factors: Option<&[f64]>) -> Sums {
+    fn certify(&mut self, weights: Option<&Weights>, factors: Option<&[f64]>) -> Sums {
         let (rule, mut sums, mut out) = (self.rule, Sums::default(), Derivatives::default());
         let k = rule.coding.outputs();
         let (mut gradient, mut scores) =
@@ -288,10 +288,12 @@ impl<'a> Share<'a> {
             if rule.loss.has_margin() {
                 self.certified.extend_from_slice(&out.slopes);
             }
-            scores.resize(rows.ids.len() * k, 0.0);
-            gradient.reader.scores(rows.ids, weights, &mut scores);
             let terms = &mut self.terms[span];
-            rule.coding.to_terms(rows.labels, &scores, rule.margin, terms);
+            if let Some(weights) = weights {
+                scores.resize(rows.ids.len() * k, 0.0);
+                gradient.reader.scores(rows.ids, weights, &mut scores);
+                rule.coding.to_terms(rows.labels, &scores, rule.margin, terms);
+            }
             sums.tally += rule.tally(rows.block(), terms, &out.slopes, false, &mut out.scratch);
             rule.to_gradient(rows.block(), &mut out.slopes, &mut scores);
             gradient.add_nonzero(rows.ids, &mut scores);
