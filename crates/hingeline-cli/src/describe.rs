@@ -1,6 +1,6 @@
 //! Numbers and names as `inspect`, `tune` and the report write them.
 
-use hingeline::{Boundary, Model};
+use hingeline::{Boundary, Model, Optimizer, Settings};
 
 use crate::console::significant;
 
@@ -31,4 +31,13 @@ pub fn sides(classes: &[String], boundary: Boundary) -> (&str, &str) {
 /// The class that a score speaks for.
 pub fn score_name<'a>(classes: &'a [String], model: &Model, score: usize) -> &'a str {
     &classes[if model.score_count() == 1 { 1 } else { score }]
+}
+
+/// What a certificate's steps are.
+pub fn step_name(settings: &Settings) -> &'static str {
+    match settings.optimizer {
+        Optimizer::Exact | Optimizer::Gd => "steps",
+        Optimizer::Sgd => "epochs",
+        Optimizer::RandomSearch => "draws",
+    }
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::Status;
 use crate::console::{note, out, print_table, printable, significant};
+use crate::describe::step_name;
 
 const MOST_CLASSES_SHOWN: usize = 12;
 const MOST_COLUMNS_SHOWN: usize = 60;
@@ -102,7 +103,7 @@ pub fn print_fit(saved: &SavedModel, training: &Score) -> Result<()> {
         None => out!("lower bound  none without a penalty; {verdict}")?,
     }
     let (steps, seconds) = (certificate.steps, significant(certificate.seconds, 3));
-    out!("solver       {}, {steps} steps, {seconds} s", certificate.solver)?;
+    out!("solver       {}, {steps} {}, {seconds} s", certificate.solver, step_name(&saved.settings))?;
     if saved.settings.l1_ratio > 0.0 {
         let weights = saved.fit.model.weights();
         let kept = weights.iter().filter(|&&weight| weight != 0.0).count();
@@ -143,6 +144,9 @@ pub fn conclude(saved: &SavedModel, training: &Score) -> Status {
         );
     }
     let certificate = &saved.fit.certificate;
+    if certificate.stop == hingeline::Stop::Flat {
+        note!("warning: the learning rate is too low; raise it, or give none to have one found");
+    }
     if certificate.converged() || saved.settings.optimizer != Optimizer::Exact {
         return Status::Success;
     }

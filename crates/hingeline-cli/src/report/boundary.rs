@@ -200,7 +200,7 @@ fn draw_rows(plot: &mut Plot<'_, '_>, scene: &Scene) -> Result<()> {
     let centres: Vec<Point> = support.map(|(point, _)| *point).collect();
     let (gap, ring) = match centres.len() {
         ..=60 => (3.0, stroke(INK, 1.25)),
-        _ => (1.25, stroke(INK.mix(0.55), 0.75)),
+        _ => (1.75, stroke(INK.mix(0.6), 0.75)),
     };
     chart::circles(plot, centres, radius + gap, ring)
 }

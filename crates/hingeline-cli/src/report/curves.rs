@@ -8,7 +8,8 @@ use plotters::prelude::{Color, Polygon, RGBColor, Ranged};
 
 use super::card;
 use super::chart::{self, Axis, BLUE, GREY, INK, ORANGE, Plot, Point, TEAL, key, stroke};
-use crate::describe::{count, figure};
+use crate::console::significant;
+use crate::describe::{self, count, figure};
 
 const SIZE: (u32, u32) = (500, 300);
 /// The most points on a curve.
@@ -98,7 +99,6 @@ pub fn training(saved: &SavedModel) -> Result<Markup> {
         let all = steps.chain(last.map(|value| (certificate.seconds, value)));
         all.map(|(seconds, value)| (seconds * per_second, value)).collect()
     };
-    let x = Axis::around(unit, [0.0, certificate.seconds * per_second]);
     let exact = saved.settings.optimizer == Optimizer::Exact;
     let name = if saved.settings.optimizer == Optimizer::Sgd {
         "objective, estimated on the batches"
@@ -106,6 +106,7 @@ pub fn training(saved: &SavedModel) -> Result<Markup> {
         "objective"
     };
     let objectives = series(|step| step.objective, Some(certificate.objective));
+    let x = Axis::around(unit, objectives.iter().map(|point| point.0));
     let size = if exact { SIZE } else { (2 * SIZE.0, SIZE.1) };
     let objective = chart::chart(size, &x, &fitting_axis("objective", &objectives), |plot| {
         curve(plot, &objectives, BLUE)
@@ -113,10 +114,11 @@ pub fn training(saved: &SavedModel) -> Result<Markup> {
     let objective = html! { figure { div.legend { (key("solid", BLUE, name)) } (objective) } };
 
     let lead = html! {
-        (count(certificate.steps)) " steps of " (certificate.solver) ". It stopped because " (certificate.stop) "."
+        "The fit took " (count(certificate.steps)) " " (describe::step_name(&saved.settings)) " of " (certificate.solver)
+        ", and stopped because " (certificate.stop) "."
         @if let Some(bound) = certificate.lower_bound {
-            " The objective is " (format!("{:.7}", certificate.objective).trim_end_matches('0').trim_end_matches('.'))
-            ", and no model can do better than " (format!("{bound:.7}").trim_end_matches('0').trim_end_matches('.')) "."
+            " Its objective is " (significant(certificate.objective, 7))
+            ", and no model can do better than " (significant(bound, 7)) "."
         }
     };
     if !exact {

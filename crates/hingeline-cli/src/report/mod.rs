@@ -13,6 +13,7 @@ use hingeline::{Data, Evaluation, Multipliers};
 use hingeline_io::SavedModel;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use crate::console::significant;
 use crate::describe::{count, figure, percent};
 use crate::summary;
 pub use weights::ImageShape;
@@ -101,13 +102,13 @@ fn header(subject: &Subject<'_>, title: &str) -> Markup {
                     (tile("AUC", format!("{auc:.4}"), &note.unwrap_or_default()))
                 }
                 @if let Some(width) = model.margin_width(&saved.settings) {
-                    (tile("Margin width", figure(width), if model.classes() > 2 { "typical of its boundaries" } else { "2Δ / ‖w‖" }))
+                    (tile("Margin width", figure(width), if model.classes() > 2 { "on average" } else { "2Δ / ‖w‖" }))
                 }
                 @if let Some(multipliers) = &saved.fit.multipliers {
-                    (tile("Support vectors", count(multipliers.rows.len()), "training rows with α > 0"))
+                    (tile("Support vectors", count(multipliers.rows.len()), "rows with α > 0"))
                 }
                 @if let Some(certificate) = saved.certificate() {
-                    (tile("Objective", figure(certificate.objective), &format!("in {} s", figure(certificate.seconds))))
+                    (tile("Objective", figure(certificate.objective), &format!("in {} s", significant(certificate.seconds, 2))))
                     @if let Some(gap) = certificate.gap() {
                         (tile("Gap", format!("{gap:.1e}"), if certificate.converged() { "certified optimal" } else { "not certified" }))
                     }

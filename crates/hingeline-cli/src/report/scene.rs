@@ -144,7 +144,8 @@ fn widened(range: &Range<f64>, factor: f64) -> Range<f64> {
 /// The range of the values, less far outliers, with room around it.
 pub fn bulk(mut values: Vec<f64>) -> Range<f64> {
     values.sort_unstable_by(f64::total_cmp);
-    let tail = values.len() / 50;
+    // Among a few hundred rows, every one is worth seeing.
+    let tail = if values.len() < 500 { 0 } else { values.len() / 50 };
     let core = extent(values[tail..values.len() - tail].iter().copied());
     let near = widened(&padded(core), 1.6);
     padded(extent(values.into_iter().filter(|value| near.contains(value))))

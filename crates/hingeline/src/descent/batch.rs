@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use super::iterate::Iterate;
+use super::rate::Rate;
 use super::task::Task;
 use crate::matrix::{Features, Reader, Weights, vector};
 use crate::objective::{Block, Derivatives};
@@ -111,7 +112,7 @@ impl<'a> Batches<'a> {
 
     /// Moves `at` against the gradient of the rows' mean loss. Returns their loss before the move.
     /// The following batch will begin with `next`.
-    pub fn step(&mut self, rows: &[u32], next: &[u32], rate: f64, at: &mut Iterate) -> Seen {
+    pub fn step(&mut self, rows: &[u32], next: &[u32], rate: Rate, at: &mut Iterate) -> Seen {
         let (task, share) = (self.task, 1.0 / rows.len() as f64);
         let entries = rows.len() * task.features.entries_per_row();
         if rows.len() > LARGE && entries > 4 * task.features.width() {

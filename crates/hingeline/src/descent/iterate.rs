@@ -6,6 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::rate::Rate;
 use super::task::Task;
 use crate::matrix::{Move, Weights, shrink, vector};
 
@@ -151,7 +152,7 @@ impl<'a> Iterate<'a> {
     /// is given; `bias_gradient` is the rest of that gradient.
     pub fn step(
         &mut self,
-        rate: f64,
+        Rate { weights: rate, bias: bias_rate }: Rate,
         bias_gradient: &[f64],
         add_gradient: impl FnOnce(f64, &mut Weights),
     ) {
@@ -177,11 +178,11 @@ impl<'a> Iterate<'a> {
                 self.log_work += 1;
             }
         }
-        let (decay, threshold) = if self.task.free_bias { (1.0, 0.0) } else { (decay, threshold) };
+        let pull = if self.task.free_bias { 0.0 } else { bias_rate / (1.0 - momentum) };
         for ((bias, velocity), gradient) in
             self.bias.iter_mut().zip(&mut self.bias_velocity).zip(bias_gradient)
         {
-            *bias = shrink(decay * *bias - rate * (*velocity + gradient), threshold);
+            *bias = shrink((1.0 - pull * l2) * *bias - bias_rate * (*velocity + gradient), pull * l1);
             *velocity = momentum * (*velocity + gradient);
         }
     }

@@ -14,6 +14,9 @@ const TRIAL_ROWS: usize = 512;
 /// With no end in sight, a found rate starts to fall like 1/√t after this many steps.
 const OPEN_ENDED_STEPS: f64 = 100.0;
 
+/// The most that the bias of a found rate starts at.
+const BIAS_RATE: f64 = 0.3;
+
 /// The rate at each step.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Rates {
@@ -24,8 +27,22 @@ pub(crate) struct Rates {
     pub fall: Option<(usize, usize)>,
 }
 
+/// The rates of one step.
+#[derive(Clone, Copy)]
+pub(crate) struct Rate {
+    pub weights: f64,
+    pub bias: f64,
+}
+
 impl Rates {
-    pub fn at(&self, step: usize, task: &Task) -> f64 {
+    pub fn at(&self, step: usize, task: &Task) -> Rate {
+        let weights = self.of_weights(step, task);
+        // Every row moves the bias, so the high rate that rare features want would shake it about.
+        let calm = BIAS_RATE * (1.0 - task.momentum) / (self.initial * task.layout.constant.powi(2));
+        Rate { weights, bias: if self.schedule.is_none() { weights * calm.min(1.0) } else { weights } }
+    }
+
+    fn of_weights(&self, step: usize, task: &Task) -> f64 {
         let t = step as f64;
         let left =
             self.fall.map(|(first, end)| end.saturating_sub(step) as f64 / (end - first) as f64);
