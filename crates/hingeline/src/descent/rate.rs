@@ -121,6 +121,18 @@ impl<'a> Trials<'a> {
         best
     }
 
+    /// The last rung of the level stretch above `best`. A short trial may end before rare features
+    /// have been seen twice, and then cannot tell rates apart; a full run wants the highest of them.
+    pub fn top_of_plateau(&mut self, best: i32) -> i32 {
+        let ends = |&index: &i32| {
+            if !self.results.contains_key(&(index + 1)) {
+                self.run([index, index + 1, index + 2]);
+            }
+            self.results[&(index + 1)] >= 1.05 * self.results[&index]
+        };
+        (best..best + 6).find(ends).unwrap_or(best)
+    }
+
     pub fn run(&mut self, rungs: impl IntoIterator<Item = i32>) {
         let new = rungs.into_iter().filter(|rung| !self.results.contains_key(rung)).collect();
         self.results.extend(threads::map(new, |index| (index, self.objective(rung(index)))));
