@@ -17,7 +17,7 @@ pub struct DescentArgs {
     /// The rate in W ← W − rate × gradient of (mean batch loss + λR) [default: one is found]
     #[arg(long, value_name = "X", help_heading = HEADING)]
     learning_rate: Option<f64>,
-    /// The rows in each step of SGD [default: 16, or fewer on small data]
+    /// The rows in each step of SGD [default: up to 16]
     #[arg(long, value_name = "N", help_heading = HEADING)]
     batch_size: Option<usize>,
     /// The number of updates, or of a random search's draws

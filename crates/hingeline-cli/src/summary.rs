@@ -103,7 +103,11 @@ pub fn print_fit(saved: &SavedModel, training: &Score) -> Result<()> {
         None => out!("lower bound  none without a penalty; {verdict}")?,
     }
     let (steps, seconds) = (certificate.steps, significant(certificate.seconds, 3));
-    out!("solver       {}, {steps} {}, {seconds} s", certificate.solver, step_name(&saved.settings))?;
+    out!(
+        "solver       {}, {steps} {}, {seconds} s",
+        certificate.solver,
+        step_name(&saved.settings)
+    )?;
     if saved.settings.l1_ratio > 0.0 {
         let weights = saved.fit.model.weights();
         let kept = weights.iter().filter(|&&weight| weight != 0.0).count();

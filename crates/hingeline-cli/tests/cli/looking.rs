@@ -13,10 +13,16 @@ fn tune_prints_its_path_and_saves_the_fit_at_the_best_point() {
     let folder = penguins();
     let words = "tune p.csv --target species --standardize --grid 1e-5,1 --l1-ratios 0,1 --metric log-loss -o tuned";
     let table = folder.output(words);
-    assert!(table.contains("log loss over 5 folds") && table.matches("← best").count() == 1, "{table}");
+    assert!(
+        table.contains("log loss over 5 folds") && table.matches("← best").count() == 1,
+        "{table}"
+    );
 
     let tuned = folder.json(&format!("{words} --json"));
-    assert_eq!((tuned["tuning"]["points"].as_array().unwrap().len(), &tuned["c"]), (4, &json!(1.0)));
+    assert_eq!(
+        (tuned["tuning"]["points"].as_array().unwrap().len(), &tuned["c"]),
+        (4, &json!(1.0))
+    );
     assert_eq!(tuned["converged"], true);
     assert!(folder.output("report tuned p.csv -o -").contains("Choosing C"));
     folder.assert_refused("tune p.csv -C 1 -o other", "--grid");
@@ -30,7 +36,10 @@ fn inspect_gives_the_geometry_and_multipliers_only_for_the_training_rows() {
     let facts = folder.json("inspect model line --rows --json");
     let boundary = &facts["boundaries"][0];
     assert_eq!(facts["support_vectors"], json!([1, 2]));
-    assert_eq!(boundary["places"], json!({ "outside": 2, "on": 2, "inside": 0, "misclassified": 0 }));
+    assert_eq!(
+        boundary["places"],
+        json!({ "outside": 2, "on": 2, "inside": 0, "misclassified": 0 })
+    );
     assert_close(&boundary["width"], 2.0, 1e-9);
     assert_close(&boundary["rows"][1]["multiplier"], 0.5, 1e-9);
     assert_close(&boundary["rows"][0]["distance"], -3.0, 1e-9);
@@ -38,7 +47,10 @@ fn inspect_gives_the_geometry_and_multipliers_only_for_the_training_rows() {
 
     let (text, notes) = folder.run("inspect model other --rows", 0);
     assert!(notes.contains("not the training rows") && text.contains("misclassified"));
-    assert_eq!(folder.json("inspect model other --rows --json")["boundaries"][0]["rows"][1]["multiplier"], json!(null));
+    assert_eq!(
+        folder.json("inspect model other --rows --json")["boundaries"][0]["rows"][1]["multiplier"],
+        json!(null)
+    );
 }
 
 #[test]
@@ -60,7 +72,8 @@ fn the_rate_that_check_suggests_trains_a_good_model() {
     let checks = folder.json(&format!("check {problem}"));
     assert_eq!((&checks["passed"], &checks["start"]["expected"]), (&json!(true), &json!(2.0)));
     let rate = &checks["rates"]["suggested"];
-    let fit = folder.json(&format!("train {problem} --optimizer sgd --learning-rate {rate} -o model"));
+    let fit =
+        folder.json(&format!("train {problem} --optimizer sgd --learning-rate {rate} -o model"));
     assert!(fit["training_accuracy"].as_f64().unwrap() > 0.97 && fit["gap"].is_f64());
 }
 
@@ -71,7 +84,12 @@ fn a_bad_rate_is_named_and_a_diverged_run_writes_no_model() {
     folder.assert_refused("train line --learning-rate 0.1 -o model", "needs --optimizer");
     folder.assert_refused("train line --optimizer sgd --hard-margin -o model", "exact optimizer");
     assert_eq!(folder.names(), ["line"]);
-    assert!(folder.run("train line --optimizer gd --learning-rate 1e-9 -o model", 0).1.contains("too low"));
+    assert!(
+        folder
+            .run("train line --optimizer gd --learning-rate 1e-9 -o model", 0)
+            .1
+            .contains("too low")
+    );
 }
 
 #[test]
@@ -81,7 +99,11 @@ fn a_report_keeps_names_as_text_and_fetches_nothing() {
     folder.output("train t.csv --hard-margin -o model");
     for extra in ["--title <u>", "--image-shape 1x2"] {
         let page = folder.output(&format!("report model t.csv -o - {extra}"));
-        assert!(page.contains("&lt;i&gt;a") && page.contains("&lt;b&gt;x") && page.contains("support vector"));
+        assert!(
+            page.contains("&lt;i&gt;a")
+                && page.contains("&lt;b&gt;x")
+                && page.contains("support vector")
+        );
         let page = page.replace("xmlns=\"http://www.w3.org/2000/svg\"", "");
         for unwanted in ["<i>a", "<b>", "<u>", "b&c", "http", "<script", "NaN"] {
             assert!(!page.contains(unwanted), "the page holds {unwanted}");
@@ -103,7 +125,12 @@ fn reports_survive_degenerate_models() {
     ];
     let folder = Folder::with(&files);
     for (name, _) in files {
-        for options in ["--loss hinge", "--multiclass ovr --l1-ratio 1", "--optimizer sgd", "--optimizer random-search --steps 1"] {
+        for options in [
+            "--loss hinge",
+            "--multiclass ovr --l1-ratio 1",
+            "--optimizer sgd",
+            "--optimizer random-search --steps 1",
+        ] {
             folder.command(&format!("train {name} {options} -o model")).output().unwrap();
             let page = folder.output(&format!("report model {name} -o -"));
             assert!(page.contains("Confusion matrix") && !page.contains("NaN"), "{name} {options}");

@@ -182,7 +182,8 @@ impl<'a> Iterate<'a> {
         for ((bias, velocity), gradient) in
             self.bias.iter_mut().zip(&mut self.bias_velocity).zip(bias_gradient)
         {
-            *bias = shrink((1.0 - pull * l2) * *bias - bias_rate * (*velocity + gradient), pull * l1);
+            *bias =
+                shrink((1.0 - pull * l2) * *bias - bias_rate * (*velocity + gradient), pull * l1);
             *velocity = momentum * (*velocity + gradient);
         }
     }

@@ -38,8 +38,12 @@ impl Rates {
     pub fn at(&self, step: usize, task: &Task) -> Rate {
         let weights = self.of_weights(step, task);
         // Every row moves the bias, so the high rate that rare features want would shake it about.
-        let calm = BIAS_RATE * (1.0 - task.momentum) / (self.initial * task.layout.constant.powi(2));
-        Rate { weights, bias: if self.schedule.is_none() { weights * calm.min(1.0) } else { weights } }
+        let calm =
+            BIAS_RATE * (1.0 - task.momentum) / (self.initial * task.layout.constant.powi(2));
+        Rate {
+            weights,
+            bias: if self.schedule.is_none() { weights * calm.min(1.0) } else { weights },
+        }
     }
 
     fn of_weights(&self, step: usize, task: &Task) -> f64 {
@@ -130,7 +134,7 @@ impl<'a> Trials<'a> {
             }
             self.results[&(index + 1)] >= 1.05 * self.results[&index]
         };
-        (best..best + 6).find(ends).unwrap_or(best)
+        (best..best + 6).find(ends).unwrap_or(best + 6)
     }
 
     pub fn run(&mut self, rungs: impl IntoIterator<Item = i32>) {

@@ -257,3 +257,34 @@ fn a_stream_with_a_found_rate_comes_close_to_the_optimum() {
         assert!(trainer.fit(&sample.data()).unwrap().certificate.objective < 1.05 * optimum);
     }
 }
+
+#[test]
+fn several_threads_reach_the_optimum_together() {
+    let sample = Sample::clouds(40_000, 120, 3, 0.5);
+    let sparse = sample.sparse();
+    let builder = Settings::builder().strength(Strength::Alpha(1e-2)).l1_ratio(0.2).threads(3);
+    let optimum =
+        builder.clone().build().unwrap().fit(&sample.data()).unwrap().certificate.objective;
+    for (data, momentum) in [(sample.data(), 0.0), (sample.on(sparse.view()), 0.5)] {
+        let run = || sgd(builder.clone(), Descent { momentum, ..epochs(2) }).fit(&data).unwrap();
+        let fit = run();
+        assert!(
+            fit.certificate.objective < 1.01 * optimum,
+            "{:?} against {optimum}",
+            fit.certificate
+        );
+        assert_eq!(fit.model, run().model);
+    }
+}
+
+#[test]
+fn standardising_centres_an_offset_column_of_sparse_rows() {
+    let mut sample = Sample::clouds(400, 12, 2, 0.8);
+    // A year, missing from one row.
+    (1..400).for_each(|row| sample.values[row * 12 + 5] += 2000.0);
+    let sparse = sample.sparse();
+    let (data, builder) =
+        (sample.on(sparse.view()), Settings::builder().standardize(true).c(0.1).l1_ratio(0.3));
+    let optimum = builder.clone().build().unwrap().fit(&data).unwrap().certificate.objective;
+    assert!(sgd(builder, epochs(30)).fit(&data).unwrap().certificate.objective < 1.01 * optimum);
+}
