@@ -128,6 +128,10 @@ impl<'a> Trials<'a> {
     /// The last rung of the level stretch above `best`. A short trial may end before rare features
     /// have been seen twice, and then cannot tell rates apart; a full run wants the highest of them.
     pub fn top_of_plateau(&mut self, best: i32) -> i32 {
+        let (features, rows) = (&self.task.features, self.steps * self.batch_size);
+        if rows >= self.order.len() || rows * features.entries_per_row() > 8 * features.width() {
+            return best;
+        }
         let ends = |&index: &i32| {
             if !self.results.contains_key(&(index + 1)) {
                 self.run([index, index + 1, index + 2]);
