@@ -4,6 +4,7 @@ Each entry takes the data folder and whether it is our side.
 """
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -52,7 +53,8 @@ def nothing(_: Any) -> dict[str, Any]:
 
 
 def scratch(name: str) -> str:
-    return f"{mkdtemp()}/{name}"
+    """A new path in the folder that the run removes at its end, even after a worker is killed."""
+    return f"{mkdtemp(dir=os.environ['BENCHMARK_SCRATCH'])}/{name}"
 
 
 def run(*command: Any) -> str:
@@ -143,7 +145,9 @@ def sgd(name: str, folder: Path, ours: bool) -> Entry:
 
 def prediction(rows: int, folder: Path, ours: bool) -> Entry:
     X, y = load(folder, "fashion")
-    model = (hingeline if ours else linear_model).LogisticRegression(C=0.01).fit(X[:500], y[:500])
+    model = (
+        (hingeline if ours else linear_model).LogisticRegression(max_iter=3).fit(X[:500], y[:500])
+    )
     X = X[:rows]
     return lambda: model.predict(X), nothing
 

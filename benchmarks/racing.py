@@ -89,7 +89,7 @@ def best_run(session: Session, problem: Problem, peer: str, tol: float, cap: flo
                 if spent + run["seconds"] > session.patience and error > TARGET / 10:
                     break
                 rung -= 1
-            elif any(_accurate(run) for run in runs.values()) or spent > cap:
+            elif any(_accurate(run) for run in runs.values()) or spent > cap or _stalled(runs):
                 break
             else:
                 # Far from the target, skip a rung. The walk turns back if that was too much.
@@ -103,7 +103,14 @@ def best_run(session: Session, problem: Problem, peer: str, tol: float, cap: flo
             return worker.repeated(fastest, fastest["tol"]) | trace
     longest = max(runs.values(), key=lambda run: run["seconds"])
     errors = [error for _, error in trace["trace"]]
-    return longest | trace | {"more_than": True, "error": min(errors, default=None)}
+    return longest | trace | {"more_than": True, "tol": tol, "error": min(errors, default=None)}
+
+
+def _stalled(runs: dict[int, Figures]) -> bool:
+    """Whether a far tighter tolerance took no longer: the peer has hit a limit of its own."""
+    last = max(runs)
+    looser = [run["seconds"] for rung, run in runs.items() if rung <= last - 5]
+    return bool(looser) and runs[last]["seconds"] < 1.1 * looser[-1]
 
 
 def _accurate(run: Figures) -> bool:
@@ -149,6 +156,8 @@ class Race:
         )
         self._chart(session, ours, field)
         title = PEERS[winner].title + (", Crammer-Singer" if self.stand_in else "")
+        if field[winner].get("more_than") and field[winner]["error"]:
+            title += f" (best error {field[winner]['error']:.0e})"
         return {
             "problem": str(self.problem),
             "objective": f"{ours.get('objective', math.nan):.7g}",

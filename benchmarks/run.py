@@ -67,7 +67,7 @@ def main() -> int:
     session.results["machine"] = output.machine(given.threads)
     failed = []
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["TMPDIR"] = tempfile.tempdir = scratch
+        os.environ["BENCHMARK_SCRATCH"] = scratch
         for benchmark in chosen:
             start = time.monotonic()
             try:

@@ -99,7 +99,9 @@ def class_numbers(y: Any, classes: NDArray[Any]) -> Codes:
     unknown = classes[places] != y
     if unknown.any():
         label = y[unknown][:1].tolist()[0]
-        raise ValueError(f"y has the label {label!r}, which is not one of the classes {classes.tolist()}")
+        raise ValueError(
+            f"y has the label {label!r}, which is not one of the classes {classes.tolist()}"
+        )
     return places.astype(np.uint32)
 
 
