@@ -56,6 +56,17 @@ def test_the_command_line_and_python_share_models(command, iris, tmp_path):
     assert_allclose(loaded.coef_, ours.coef_, atol=1e-3)
 
 
+def test_a_liblinear_model_loads(command, iris, tmp_path):
+    data, model, labels = (tmp_path / name for name in ("iris.svm", "model", "labels"))
+    X, y = iris[0][::-1], iris[1][::-1]
+    sklearn.datasets.dump_svmlight_file(X, y, str(data), zero_based=False)
+    command("liblinear", "train", "-B", 1, data, model)
+    command("liblinear", "predict", data, model, labels)
+    loaded = hingeline.load(model)
+    assert_array_equal(loaded.predict(X), np.loadtxt(labels))
+    assert loaded.objective_ is None
+
+
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 def test_a_tables_model_predicts_from_a_data_frame(command, library, tmp_path):
     rng = np.random.default_rng(0)

@@ -87,6 +87,8 @@ def as_labels(y: Any) -> NDArray[Any]:
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     y = column_or_1d(y, warn=True)
+    if y.dtype == object and set(map(type, y)) == {str}:
+        return y
     assert_all_finite(y, input_name="y")
     check_classification_targets(y)
     return y
@@ -108,8 +110,14 @@ def class_numbers(y: Any, classes: NDArray[Any]) -> Codes:
 def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, NDArray[Any]]:
     """The rows, and the sorted classes by which their labels are numbered."""
     x, y = checked_features(estimator, X, reset=True), as_labels(y)
-    classes = np.unique(y)
-    labels = np.searchsorted(classes, y).astype(np.uint32)
+    if y.dtype == object:
+        # Hashing Python's objects is many times faster than sorting them all.
+        classes = np.array(sorted(set(y)), object)
+        places = {label: place for place, label in enumerate(classes)}
+        labels = np.fromiter(map(places.__getitem__, y), np.uint32, len(y))
+    else:
+        classes = np.unique(y)
+        labels = np.searchsorted(classes, y).astype(np.uint32)
     return (x, labels, len(classes), as_weights(sample_weight, labels)), classes
 
 

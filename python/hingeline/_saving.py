@@ -70,6 +70,10 @@ def from_saved(saved: dict[str, Any]) -> "LinearClassifier":
     parameters |= {"probability": fit["model"][2] != "none", **own.get("parameters", {})}
     estimator.set_params(**{k: parameters[k] for k in estimator.get_params() if k in parameters})
     estimator._adopt(fit, settings, np.array(labels), saved)
+    if saved["imported"]:
+        # LIBLINEAR's file records neither C nor how near the optimum its model is.
+        estimator.set_params(C=1.0)
+        estimator.objective_ = estimator.duality_gap_ = estimator.converged_ = None
     if isinstance(saved.get("inputs"), dict) and "names" in saved["inputs"]:
         estimator.feature_names_in_ = np.array(saved["inputs"]["names"], dtype=object)
     return estimator
