@@ -103,7 +103,7 @@ fn picture(subject: &Subject<'_>, geometry: &Geometry) -> Result<Markup> {
                 p.note {
                     @if scene.view == View::Projected { "A flat view of " (count(geometry.normal.len())) " dimensions, in which each row's distance from the boundary is true. " }
                     @if !scene.equal_scales && scene.view != View::Line { "The two axes have different scales. " }
-                    @if scene.rows.len() < geometry.rows.len() { (count(scene.rows.len())) " of " (count(geometry.rows.len())) " rows are drawn. " }
+                    @if scene.rows.len() < geometry.rows.len() { (count(scene.rows.len())) " of " (count(geometry.rows.len())) " rows are drawn, sampled from each side apart. " }
                     @if subject.multipliers.is_none() && subject.saved.fit.multipliers.is_some() { "Support vectors are ringed only on the training data." }
                 }
             }

@@ -110,7 +110,7 @@ fn header(subject: &Subject<'_>, title: &str) -> Markup {
                 @if let Some(certificate) = saved.certificate() {
                     (tile("Objective", figure(certificate.objective), &format!("in {} s", significant(certificate.seconds, 2))))
                     @if let Some(gap) = certificate.gap() {
-                        (tile("Gap", format!("{gap:.1e}"), if certificate.converged() { "certified optimal" } else { "not certified" }))
+                        (tile("Gap", significant(gap, 2), if certificate.converged() { "certified optimal" } else { "not certified" }))
                     }
                 }
             }

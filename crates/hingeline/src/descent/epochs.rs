@@ -176,9 +176,13 @@ fn run(
         team.iter_mut().for_each(|walker| walker.state.rates = rates);
     }
     let state = team.into_iter().next().expect("there is always a walker").finish()?;
+    let scaled = if task.eased.is_empty() { "" } else { " on rescaled columns" };
     let method = match settings.optimizer {
-        Optimizer::Gd => format!("gradient descent at rate {rate:?}"),
-        _ => format!("SGD ({} batches of {batch_size} at rate {rate:?})", state.steps * walkers),
+        Optimizer::Gd => format!("gradient descent at rate {rate:?}{scaled}"),
+        _ => format!(
+            "SGD ({} batches of {batch_size} at rate {rate:?}{scaled})",
+            state.steps * walkers
+        ),
     };
     Ok(Outcome { theta: state.theta().to_vec(), stop, method, epochs, steps: state.steps })
 }

@@ -80,12 +80,22 @@ impl<'a> Iterate<'a> {
     /// The penalty, on the scale of the mean loss.
     pub fn penalty(&mut self) -> f64 {
         self.settle();
-        let (absolute, squares) = self.weights.norms();
+        let (absolute, mut squares) = self.weights.norms();
+        for &(feature, share) in &self.task.eased {
+            let weights = self.feature(feature);
+            squares -= (1.0 - share) * vector::dot(&weights, &weights);
+        }
         let (l1, l2) = (self.task.l1, self.task.l2);
         let of_bias = self.bias.iter().map(|b| l1 * b.abs() + 0.5 * l2 * b * b).sum();
         l1 * self.scale * absolute
             + 0.5 * l2 * self.scale * self.scale * squares
             + if self.task.free_bias { 0.0 } else { of_bias }
+    }
+
+    fn feature(&self, feature: usize) -> Vec<f64> {
+        let mut weights = vec![0.0; self.bias.len()];
+        self.weights.add_to(feature, &mut weights);
+        weights
     }
 
     /// Brings the features of these rows up to date.
@@ -159,7 +169,12 @@ impl<'a> Iterate<'a> {
         let Task { momentum, l1, l2, .. } = *self.task;
         // Momentum multiplies the loss's pull by 1/(1 − μ); the penalty must keep pace.
         let pull = rate / (1.0 - momentum);
-        let (decay, threshold) = (1.0 - pull * l2, pull * l1);
+        let (mut decay, threshold) = (1.0 - pull * l2, pull * l1);
+        for &(feature, share) in self.task.eased.iter().filter(|_| l2 > 0.0) {
+            // Give back the part of the common decay that this feature does not owe.
+            decay = decay.max(0.01);
+            self.weights.scale_feature(feature, (1.0 - share * (1.0 - decay)) / decay);
+        }
         self.scale *= decay;
         if self.scale < 1e-4 {
             self.settle();

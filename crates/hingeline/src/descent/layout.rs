@@ -3,18 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::iterate::Position;
+use super::scaling::Scaling;
 use crate::error::{check_len, check_limit, check_setting};
 use crate::solver::Classes;
 use crate::{Bias, Link, Loss, Model, Multiclass, Result, Settings, Strength, limits};
-
-/// Standardised columns are (x − centre) · factor.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Scaling {
-    pub centres: Vec<f64>,
-    pub factors: Vec<f64>,
-    /// The columns that have a centre, in order.
-    pub centred: Vec<usize>,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Layout {

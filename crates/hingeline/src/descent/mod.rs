@@ -10,6 +10,7 @@ mod layout;
 mod options;
 mod random;
 mod rate;
+mod scaling;
 mod task;
 mod trainer;
 mod walker;
@@ -79,7 +80,8 @@ fn summed_scale(settings: &Settings, task: &Task) -> f64 {
 pub(crate) fn fit(settings: &Settings, data: &Data<'_>, control: Control<'_>) -> Result<Fit> {
     let (began, alarm) = (Instant::now(), Monitor::new(settings, control).alarm);
     with_threads_for(data.x.stored(), settings.threads, || {
-        let task = Task { alarm, ..Task::whole(settings, data)? };
+        let mut task = Task { alarm, ..Task::whole(settings, data)? };
+        task.ease(settings, data)?;
         let start = control
             .warm_start
             .map(|fit| task.layout.position(&fit.model))

@@ -58,7 +58,7 @@ impl Rates {
                 (Some(Schedule::InverseTime), _) => 1.0 / (1.0 + pull * (task.l1 + task.l2)),
                 (Some(Schedule::Power(power)), _) => (t + 1.0).powf(-power),
                 // The line suits a weak penalty, and 1/(αt), which weighs all rows alike, a strong one.
-                (None, Some(left)) => left.min(1.0 / (1.0 + pull * task.l2)),
+                (None, Some(left)) => left.min(1.0 / (1.0 + pull * task.forgetting)),
                 (None, None) => 1.0 / ((1.0 + t / OPEN_ENDED_STEPS).sqrt() + pull * task.l2),
             }
     }

@@ -1,11 +1,12 @@
 //! The objective in the form that a descent takes it: the mean loss, plus the penalty over C·N.
 
-use super::layout::{Layout, Scaling};
+use super::layout::Layout;
+use super::scaling::Scaling;
 use crate::control::Alarm;
 use crate::matrix::{Features, Precision};
 use crate::objective::{Block, LossKind, Rule};
 use crate::solver::Classes;
-use crate::{Bias, Data, Result, Settings, Split, limits};
+use crate::{Bias, Data, Optimizer, Result, Settings, Split, limits};
 
 /// Single precision is used on f32 data from this many entries on, where it saves real time.
 const LARGE: usize = 1 << 20;
@@ -30,7 +31,11 @@ pub(crate) struct Task<'a> {
     /// The factors on Σ|w| and on Σw²/2.
     pub l1: f64,
     pub l2: f64,
+    /// The rate at which the L2 penalty erases the noise of old batches, from every column alike.
+    pub forgetting: f64,
     pub free_bias: bool,
+    /// Columns that were scaled only to help the descent, each with its share of the L2 factor.
+    pub eased: Vec<(usize, f64)>,
     /// The mean of ‖x‖² over a sample of the rows, the constant included.
     pub mean_square: f64,
     pub loss_at_zero: f64,
@@ -48,7 +53,7 @@ impl<'a> Task<'a> {
         let classes = Classes::new(settings, &Classes::totals(data))?;
         let mut layout = Layout::new(settings, data.x.columns(), &classes, data.classes)?;
         if settings.standardize {
-            layout.scaling = Some(scaling(settings, data)?);
+            layout.scaling = Some(Scaling::standard(settings, data)?);
         }
         let mut task = Self::new(settings, data, &classes, layout)?;
         if let Some(share) = settings.descent.early_stopping.and_then(|rule| rule.holdout) {
@@ -88,7 +93,9 @@ impl<'a> Task<'a> {
             total_weight,
             l1: 0.0,
             l2: 0.0,
+            forgetting: 0.0,
             free_bias: settings.bias == Bias::Free,
+            eased: Vec::new(),
             mean_square: 0.0,
             loss_at_zero: 0.0,
             momentum: settings.descent.momentum,
@@ -103,10 +110,27 @@ impl<'a> Task<'a> {
         Ok(task)
     }
 
+    /// Scales down columns that dwarf the rest, if the update is left to us. The objective stays.
+    pub fn ease(&mut self, settings: &Settings, data: &Data<'_>) -> Result<()> {
+        let is_free = settings.optimizer != Optimizer::RandomSearch
+            && settings.descent.schedule_in_force().is_none();
+        if !is_free || settings.standardize || self.l1 > 0.0 || self.dropout > 0.0 {
+            return Ok(());
+        }
+        if let Some(scaling) = Scaling::levelling(settings, data, &self.rows)? {
+            let shares = scaling.factors.iter().map(|factor| factor * factor).enumerate();
+            self.eased = shares.filter(|(_, share)| *share < 1.0).collect();
+            (self.layout.scaling, self.forgetting) = (Some(scaling), 0.0);
+            self.survey()?;
+        }
+        Ok(())
+    }
+
     /// Scales the loss and the penalty for rows whose weights have this sum and this mean.
     pub fn normalise(&mut self, settings: &Settings, total_weight: f64, mean_weight: f64) {
         let alpha = 1.0 / (settings.c_for(total_weight) * total_weight);
         (self.l1, self.l2) = (alpha * settings.l1_ratio, alpha * (1.0 - settings.l1_ratio));
+        self.forgetting = if settings.optimizer == Optimizer::Gd { 0.0 } else { self.l2 };
         self.rule.c = 1.0 / mean_weight;
     }
 
@@ -150,23 +174,4 @@ impl<'a> Task<'a> {
     pub fn check_rows(&self, rows: &[u32]) -> Result<()> {
         self.features.x.check_entries(rows.iter().map(|&row| row as usize), limits::MAGNITUDE)
     }
-}
-
-/// With a free bias, centring changes nothing but the conditioning. Sparse rows must stay sparse,
-/// so there it is only for columns whose mean exceeds their spread, which most rows hold anyway.
-fn scaling(settings: &Settings, data: &Data<'_>) -> Result<Scaling> {
-    let rows = || data.rows().filter(|&row| data.weight(row) > 0.0);
-    data.x.check_entries(rows(), limits::MAGNITUDE)?;
-    let (ids, weights): (Vec<u32>, Vec<f64>) =
-        rows().map(|row| (row as u32, data.weight(row))).unzip();
-    let moments = data.x.moments(&ids, &weights);
-    let factors: Vec<f64> = moments.spreads().into_iter().map(f64::recip).collect();
-    let is_centred = |j: &usize| {
-        settings.bias == Bias::Free
-            && (!data.x.is_sparse() || moments.mean[*j].abs() * factors[*j] > 1.0)
-    };
-    let centred: Vec<usize> = (0..factors.len()).filter(is_centred).collect();
-    let mut centres = vec![0.0; factors.len()];
-    centred.iter().for_each(|&j| centres[j] = moments.mean[j]);
-    Ok(Scaling { centres, factors, centred })
 }

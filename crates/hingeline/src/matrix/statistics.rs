@@ -20,6 +20,19 @@ pub(crate) struct Moments {
 }
 
 impl Moments {
+    /// The moments of the rows in use that have weight.
+    pub fn of(data: &crate::Data<'_>) -> Self {
+        let weighted =
+            data.rows().map(|row| (row as u32, data.weight(row))).filter(|row| row.1 > 0.0);
+        let (rows, weights): (Vec<u32>, Vec<f64>) = weighted.unzip();
+        data.x.moments(&rows, &weights)
+    }
+
+    /// Each column's variance.
+    pub fn variances(&self) -> Vec<f64> {
+        self.squares.iter().map(|squares| squares / self.weight.max(f64::MIN_POSITIVE)).collect()
+    }
+
     /// Pools two sets of rows without subtracting large sums (Chan, Golub and LeVeque).
     pub fn merge(mut self, other: Self) -> Self {
         if self.weight == 0.0 {

@@ -59,6 +59,13 @@ impl Weights {
         });
     }
 
+    pub fn scale_feature(&mut self, feature: usize, factor: f64) {
+        with_real!(self.precision, T => {
+            let numbers = self.numbers.get_mut::<T>()[feature * self.steps.0..].iter_mut();
+            numbers.step_by(self.steps.1).take(self.outputs).for_each(|w| *w *= T::narrow(factor));
+        });
+    }
+
     /// Becomes `own` times itself, plus `factor` times weights of the same shape.
     pub fn combine(&mut self, own: f64, factor: f64, other: &Self) {
         with_real!(self.precision, T => vectorized(#[inline(always)] || {

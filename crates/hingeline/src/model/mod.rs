@@ -1,11 +1,10 @@
 //! A trained classifier: scores, predictions and probabilities.
 
-mod columns;
 mod geometry;
+mod influence;
 
-pub(crate) use columns::Columns;
-pub use columns::Influence;
 pub use geometry::{Boundary, Geometry, Place, RowGeometry};
+pub use influence::Influence;
 pub use scores::Scorer;
 
 mod scores;

@@ -6,7 +6,9 @@
 
 use super::folds::FoldFit;
 use crate::error::{check_len, check_setting};
-use crate::model::{Columns, softmax};
+use crate::matrix::Moments;
+use crate::matrix::vector::dot;
+use crate::model::softmax;
 use crate::{Control, Data, Fit, Link, Model, Result, Settings, Split};
 
 /// How many rows' worth of evidence the smoothing adds: Platt's choice, for balanced classes.
@@ -26,7 +28,7 @@ impl Settings {
         let model = &fit.model;
         check_len("features", model.features(), data.x.columns())?;
         check_len("scores", model.score_count(), self.scores_for(data.classes))?;
-        let mean = Columns::of(data).mean;
+        let mean = Moments::of(data).mean;
         let classes: Vec<usize> = (0..model.classes()).filter(|&c| !model.is_absent(c)).collect();
         let mut sample = Sample { classes: classes.len(), ..Sample::default() };
         for split in splits {
@@ -72,10 +74,6 @@ fn centred(model: &Model, mean: &[f64]) -> Result<Model> {
         bias.iter_mut().zip(weights).for_each(|(bias, weight)| *bias -= weight * mean);
     }
     Model::new(model.weights().to_vec(), bias, Link::None)
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 fn moved(from: &[f64], step: f64, direction: &[f64]) -> Vec<f64> {
@@ -144,7 +142,8 @@ impl Sample {
         for (row, &(_, weight)) in self.rows.iter().enumerate() {
             fill(row, &mut values);
             sums.iter_mut().zip(&values).for_each(|(sum, value)| *sum += weight * value);
-            sums[self.classes] += weight * dot(&values, &self.scores[row * self.classes..]);
+            sums[self.classes] +=
+                weight * dot(&values, &self.scores[row * self.classes..][..self.classes]);
         }
         sums
     }
@@ -167,7 +166,7 @@ impl Sample {
         for _ in 0..right.len().min(30) {
             let product = self.pull_back(|row, out| {
                 self.logits(&search, row, out);
-                let shares = &probabilities[row * self.classes..];
+                let shares = &probabilities[row * self.classes..][..self.classes];
                 let mean = dot(out, shares);
                 out.iter_mut().zip(shares).for_each(|(out, share)| *out = share * (*out - mean));
             });

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::check_setting;
-use crate::model::Columns;
+use crate::matrix::Moments;
 use crate::{Data, Loss, Result, Settings};
 
 /// The values of C on a path.
@@ -56,8 +56,15 @@ fn rounded(c: f64) -> f64 {
 /// Multiplying the features by t does what multiplying C by t² does under L2, and by t under L1.
 /// The scale is a median over columns, so that one column in large units does not set the range.
 fn decades(settings: &Settings, data: &Data<'_>, l1_ratios: &[f64]) -> (f64, f64) {
-    let columns = Columns::of(data);
-    let varying = columns.variance.iter().zip(&columns.density).filter(|(v, _)| **v > 0.0);
+    let moments = Moments::of(data);
+    let (variances, mut densities) = (moments.variances(), vec![0.0; data.x.columns()]);
+    for row in data.rows() {
+        let share = data.weight(row) / moments.weight;
+        data.x.for_each_in_row(row, |j, value| {
+            densities[j] += if value == 0.0 { 0.0 } else { share }
+        });
+    }
+    let varying = variances.iter().zip(&densities).filter(|(variance, _)| **variance > 0.0);
     let (mut squares, densities): (Vec<f64>, Vec<f64>) = if settings.standardize {
         varying.map(|_| (1.0, 1.0)).unzip()
     } else {
@@ -70,15 +77,16 @@ fn decades(settings: &Settings, data: &Data<'_>, l1_ratios: &[f64]) -> (f64, f64
     let row_square = entry_square * densities.iter().sum::<f64>().max(1.0);
 
     let rows = data.rows().len().max(1) as f64;
-    let mean_weight = data.rows().map(|row| data.weight(row)).sum::<f64>() / rows;
+    let mean_weight = moments.weight / rows;
     // The hinges reach zero loss at a finite C, where softmax only tends to it.
     let reach = if settings.loss == Loss::Softmax { 1e3 } else { 1e2 };
+    let flat = (10.0 / rows).min(0.1);
     let (mut low, mut high) = (f64::MAX, f64::MIN);
     for &ratio in l1_ratios {
         let mix = |l2: f64, l1: f64| {
             ((1.0 - ratio) * l2 / row_square + ratio * l1 / entry_square.sqrt()) / mean_weight
         };
-        low = low.min(mix((10.0 / rows).min(0.1), (10.0 / rows).min(0.1)));
+        low = low.min(mix(flat, flat));
         high = high.max(mix(reach, 10.0));
     }
     let decade = |c: f64| c.log10().round().clamp(-30.0, 30.0);

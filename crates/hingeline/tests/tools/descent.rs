@@ -288,3 +288,20 @@ fn standardising_centres_an_offset_column_of_sparse_rows() {
     let optimum = builder.clone().build().unwrap().fit(&data).unwrap().certificate.objective;
     assert!(sgd(builder, epochs(30)).fit(&data).unwrap().certificate.objective < 1.01 * optimum);
 }
+
+#[test]
+fn a_found_rate_copes_with_columns_of_very_different_scales() {
+    let mut sample = Sample::clouds(500, 8, 3, 0.3);
+    for row in sample.values.chunks_mut(8) {
+        (row[1], row[4], row[6]) = (1e3 * row[1], 2000.0 + row[4], 1.7e9 + 1e6 * row[6]);
+    }
+    let sparse = sample.sparse();
+    for builder in every_loss().map(|builder| builder.c(0.05)) {
+        let optimum =
+            builder.clone().build().unwrap().fit(&sample.data()).unwrap().certificate.objective;
+        for data in [sample.data(), sample.on(sparse.view())] {
+            let proof = sgd(builder.clone(), epochs(30)).fit(&data).unwrap().certificate;
+            assert!(proof.objective < 1.02 * optimum, "{builder:?}: {proof:?} against {optimum}");
+        }
+    }
+}
