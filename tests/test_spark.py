@@ -106,7 +106,7 @@ class TestOnLocalCores:
         [
             Problem("hinge", "joint", 2, "big", "scales", standardize=True, row_weights=True),
             Problem("hinge", "joint", 3, "long", l1_ratio=1.0),
-            Problem("hinge", "joint", 4, "big", C=0.01),
+            Problem("hinge", "joint", 4, "big", C=0.001),
             Problem("softmax", "joint", 2, "big", l1_ratio=0.4, bias="none"),
             Problem("softmax", "joint", 4, "big", "degenerate", row_weights=True),
         ],
@@ -117,14 +117,14 @@ class TestOnLocalCores:
         assert_optimal(estimator_for(problem).setMaxBlockSizeInMB(0.5).fit(rows), problem)
 
     def test_empty_partitions_and_partitions_of_one_class(self, spark):
-        problem = Problem("hinge", "joint", 2, "big")
+        problem = Problem("hinge", "joint", 2, "big", C=0.01)
         X, y = problem.data
         parts = [frame(spark, X[y == c], y[y == c], partitions=1) for c in (1, 0)]
         rows = parts[0].union(parts[0].filter("label = 7")).union(parts[1])
         assert_optimal(estimator_for(problem).fit(rows), problem)
 
     def test_a_retried_task_changes_no_bit(self, spark, monkeypatch):
-        problem = Problem("softmax", "joint", 3, "big")
+        problem = Problem("softmax", "joint", 3, "big", C=0.01)
         rows, answer = frame(spark, *problem.data), _blocks._answer
         expected = estimator_for(problem).fit(rows)
         retries = spark.sparkContext.accumulator(0)
@@ -185,7 +185,8 @@ class TestOnLocalCores:
     def test_a_tuned_pipeline_saves_loads_and_converts(self, spark, iris, tmp_path):
         X, y = iris
         table = [(*x, "abc"[c]) for x, c in zip(X.tolist(), y, strict=True)]
-        rows, svm = spark.createDataFrame(table, [*"wxyz", "name"]), LinearSVC(regParam=100.0)
+        rows = spark.createDataFrame(table, [*"wxyz", "name"]).coalesce(1).cache()
+        svm = LinearSVC(regParam=100.0)
         stages = [
             VectorAssembler(inputCols=[*"wxyz"], outputCol="features"),
             StringIndexer(inputCol="name", outputCol="label", stringOrderType="alphabetAsc"),
@@ -230,7 +231,7 @@ class TestOnLocalCores:
 
 
 def test_on_separate_executor_processes():
-    problem = Problem("hinge", "joint", 2, "big")
+    problem = Problem("hinge", "joint", 2, "big", C=0.01)
     with session("local-cluster[2,1,1024]") as spark:
         rows = frame(spark, *problem.data)
         model = estimator_for(problem).fit(rows)

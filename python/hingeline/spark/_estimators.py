@@ -67,7 +67,7 @@ class LinearEstimator(Estimator[Any], DefaultParamsReadable[Any], DefaultParamsW
             "interface": {"spark": {"rounds": blocks.rounds}},
             "imported": False,
         }
-        model = self._copyValues(self._model(_core.encode_model(saved)))
+        model = self._copyValues(self._model(saved))
         if shortfall := _core.shortfall(fit["certificate"]):
             warnings.warn(f"{type(self).__name__} {shortfall}", RuntimeWarning, stacklevel=3)
         return model

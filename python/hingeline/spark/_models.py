@@ -1,6 +1,6 @@
 """Fitted models: their coefficients, `transform`, and saving."""
 
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -29,15 +29,11 @@ Outputs = dict[str, NDArray[Any]]
 
 
 class LinearModel(Model, DefaultParamsReadable[Any], MLWritable):
-    """A model file's bytes, with the parameters that say which columns to read and write."""
+    """What a model file holds, with the parameters that say which columns to read and write."""
 
-    def __init__(self, file: bytes = b"") -> None:
+    def __init__(self, saved: dict[str, Any] | None = None) -> None:
         super().__init__()
-        self._file = file
-
-    @cached_property
-    def _saved(self) -> dict[str, Any]:
-        return _core.decode_model(self._file)
+        self._saved = saved or {}
 
     @property
     def certificate(self) -> Certificate:
@@ -98,7 +94,7 @@ class LinearModel(Model, DefaultParamsReadable[Any], MLWritable):
         """
         from hingeline._saving import from_saved
 
-        return from_saved(_core.decode_model(self._file))
+        return from_saved(_core.decode_model(_core.encode_model(self._saved)))
 
     def _outputs(self, x: Features) -> Outputs:
         scores = self._shown(_core.scores(self._saved["fit"]["model"], x, 1))
@@ -141,9 +137,6 @@ class LinearModel(Model, DefaultParamsReadable[Any], MLWritable):
             for output, name in names.items()
         }
         return dataset.withColumns(columns)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "_saved"}
 
     def write(self) -> MLWriter:
         return _Writer(self)
@@ -215,12 +208,15 @@ class _Writer(DefaultParamsWriter):
 
     def saveImpl(self, path: str) -> None:
         super().saveImpl(path)
-        file = self.sparkSession.createDataFrame([(self.instance._file,)], "file binary")
-        file.coalesce(1).write.parquet(f"{path}/data")
+        file = _core.encode_model(self.instance._saved)
+        self.sparkSession.createDataFrame([(file,)], "file binary").coalesce(1).write.parquet(
+            f"{path}/data"
+        )
 
 
 class _Reader(DefaultParamsReader[Any]):
     def load(self, path: str) -> LinearModel:
         model = super().load(path)
-        model._file = bytes(self.sparkSession.read.parquet(f"{path}/data").collect()[0][0])
+        (row,) = self.sparkSession.read.parquet(f"{path}/data").collect()
+        model._saved = _core.decode_model(bytes(row.file))
         return model
