@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -15,7 +14,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+from conftest import ROOT
+
+EXAMPLES = ROOT / "examples"
 needs_liblinear = pytest.mark.skipif(
     not shutil.which("liblinear-train"), reason="LIBLINEAR's tools are not installed"
 )

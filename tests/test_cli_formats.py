@@ -3,6 +3,8 @@
 import datetime
 import decimal
 import json
+import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 import scipy.sparse as sp
 from sklearn.datasets import dump_svmlight_file
+
+from conftest import ROOT
 
 
 @pytest.fixture
@@ -154,3 +158,13 @@ def test_public_files_reach_their_known_optimum(command, public_data, tmp_path, 
     fit = json.loads(command("train", data, "--loss", "hinge", "--json", "-o", tmp_path / "model"))
     assert fit["lower_bound"] - 1e-4 <= optimum <= fit["objective"] + 1e-4
     assert fit["gap"] <= 1e-4
+
+
+@pytest.mark.parametrize("page", ["cli.md", "data.md", "liblinear.md", "model-file.md"])
+def test_the_commands_in_the_manual_run(command, monkeypatch, tmp_path, page):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
+    assert blocks
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    for line in "".join(blocks).splitlines():
+        command(*line.split()[1:])

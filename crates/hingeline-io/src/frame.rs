@@ -114,7 +114,7 @@ impl<'a> Cell<'a> {
     }
 }
 
-/// How a file spells numbers and dates, as far as it shows.
+/// How a column spells numbers and dates, as far as its file shows.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Spelling {
     pub decimal: Option<Decimal>,
@@ -130,7 +130,8 @@ pub struct Frame {
     /// Each row's line in a text file, or else its number from 1.
     pub(crate) places: Vec<u64>,
     pub(crate) from_text: bool,
-    pub(crate) spelling: Spelling,
+    /// One for each column.
+    pub(crate) spellings: Arc<[Spelling]>,
 }
 
 impl Frame {
@@ -142,11 +143,17 @@ impl Frame {
         }
         let (names, columns): (Vec<_>, _) = columns.into_iter().unzip();
         let places = (1..=rows as u64).collect();
-        Ok(Self { names: names.into(), columns, places, ..Self::default() })
+        let spellings = vec![Spelling::default(); names.len()].into();
+        Ok(Self { names: names.into(), columns, places, spellings, from_text: false })
     }
 
     pub(crate) fn rows(&self) -> usize {
         self.places.len()
+    }
+
+    /// Whether a row has nothing in any column that was read.
+    pub(crate) fn is_empty_row(&self, row: usize) -> bool {
+        self.columns.iter().all(|column| column.rows() == 0 || column.text(row).is_empty())
     }
 
     /// Drops the rows that fail `keep`, and says how many there were.

@@ -79,6 +79,9 @@ impl<'a> Blocks<'a> {
         self.pending.clear();
         loop {
             self.read_more(bytes, filled)?;
+            if self.ended && bytes.last().is_some_and(|&last| last != b'\n') {
+                bytes.push(b'\n');
+            }
             filled = bytes.len();
             if let Some(end) = self.last_row_end(bytes) {
                 self.pending.extend(&bytes[end..]);
@@ -86,11 +89,8 @@ impl<'a> Blocks<'a> {
                 break;
             } else if self.ended && bytes.is_empty() {
                 return Ok(false);
-            } else if self.ended && bytes.ends_with(b"\n") {
-                return Err(invalid!("a quote opens a cell here and never closes").at(self.line));
             } else if self.ended {
-                bytes.push(b'\n');
-                filled += 1;
+                return Err(invalid!("a quote opens a cell here and never closes").at(self.line));
             } else if filled >= limits::LINE_BYTES {
                 let limit = limits::LINE_BYTES >> 20;
                 return Err(invalid!("this row is past the limit of {limit} MiB").at(self.line));

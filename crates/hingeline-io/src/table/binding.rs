@@ -109,29 +109,38 @@ impl<'a> Binding<'a> {
         places.iter().chain(&kept).chain(&target).chain(&weight).for_each(|&j| wanted[j] = true);
 
         let encoder = Encoder::new(encoding, &places);
-        let (mut surprises, mut unlabelled) = (Surprises::default(), 0);
+        let (mut surprises, mut odd_rows) = (Surprises::default(), 0);
         table.for_each_frame(
             &wanted,
             options,
             |mut frame, (batch, output, remarks): &mut (Batch, O, (Surprises, usize))| {
-                let skipped = target.map_or(0, |target| drop_unlabelled(&mut frame, target));
-                *remarks = (encoder.encode(&frame, &mut batch.rows)?, skipped);
+                let odd_rows = match target {
+                    Some(target) => drop_unlabelled(&mut frame, target),
+                    None => (0..frame.rows()).filter(|&row| frame.is_empty_row(row)).count(),
+                };
+                *remarks = (encoder.encode(&frame, &mut batch.rows)?, odd_rows);
                 batch.weights = weights_in(&frame, weight)?;
                 batch.kept = kept.iter().map(|&j| frame.columns[j].clone()).collect();
                 batch.labels =
                     target.map(|j| std::mem::take(&mut frame.columns[j])).unwrap_or_default();
-                (batch.decimal, batch.from_text) = (frame.spelling.decimal, frame.from_text);
+                batch.decimal = target.and_then(|j| frame.spellings[j].decimal);
+                batch.from_text = frame.from_text;
                 batch.places = frame.places;
                 work(batch, output)
             },
             |(batch, output, remarks)| {
                 surprises.add(&remarks.0);
-                unlabelled += remarks.1;
+                odd_rows += remarks.1;
                 sink(batch, output)
             },
         )?;
         let mut notes = surprises.notes(encoding);
-        notes.extend(unlabelled_note(unlabelled));
+        let empty = || format!("{odd_rows} row(s) had only empty cells, and got a prediction too");
+        notes.extend(if request.labels {
+            unlabelled_note(odd_rows)
+        } else {
+            (odd_rows > 0).then(empty)
+        });
         let by_position = "the table has no header, so its columns were matched by position";
         notes.extend((encoding.has_header && !has_header).then(|| by_position.to_owned()));
         Ok(notes)

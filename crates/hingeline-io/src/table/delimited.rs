@@ -129,6 +129,6 @@ pub(crate) fn parse(block: &Block, layout: &Layout, wanted: &[bool]) -> Result<F
     }
     columns.iter_mut().for_each(Cells::shrink_to_fit);
     let columns = columns.into_iter().map(Column::Text).collect();
-    let (names, spelling) = (layout.names.clone(), layout.spelling);
-    Ok(Frame { names, columns, places, from_text: true, spelling })
+    let (names, spellings) = (layout.names.clone(), layout.spellings.clone());
+    Ok(Frame { names, columns, places, from_text: true, spellings })
 }

@@ -165,7 +165,7 @@ impl<'a> Encoder<'a> {
         for row in 0..frame.rows() {
             for (step, surprises) in self.steps.iter().zip(&mut surprises) {
                 let cell = frame.columns[step.column].cell(row);
-                match step.encode(cell, frame.spelling, rows) {
+                match step.encode(cell, frame.spellings[step.column], rows) {
                     Ok(familiar) => *surprises += u64::from(!familiar),
                     Err(complaint) => return Err(frame.blame(row, step.column, complaint)),
                 }

@@ -7,6 +7,9 @@ use crate::frame::{Cell, Spelling};
 use crate::tally::Tally;
 use crate::{Error, Frame, Result};
 
+/// A column with no more different values than this may well be categories.
+const FEW_VALUES: usize = 12;
+
 /// Where a cell is: its frame and its row.
 type Place = (usize, usize);
 
@@ -50,11 +53,11 @@ impl<'a> Whole<'a> {
     }
 
     pub fn judge(self, categorical: bool) -> Result<Verdict> {
-        let Spelling { decimal, date_order } = self.frames[0].spelling;
+        let Spelling { decimal, date_order } = self.frames[0].spellings[self.column];
         if self.cells().all(|(_, cell)| cell.is_missing()) {
             return Ok(Verdict::left_out("it has no values"));
         } else if categorical {
-            return Ok(self.categories(true));
+            return self.categories(true);
         }
         if let Some(trial) = self.read_as("a number", |cell| number(cell, decimal))? {
             let median = median(trial.values);
@@ -67,7 +70,7 @@ impl<'a> Whole<'a> {
             return Ok(self.verdict(kind, "boolean", trial.blanks));
         }
         let Some(trial) = self.read_as("a date", |cell| date::read(&cell.text()))? else {
-            return Ok(self.categories(false));
+            return self.categories(false);
         };
         let shown = || trial.values.iter().find_map(|reading| reading.order());
         let order = shown().filter(|_| date_order.is_none()).or(date_order);
@@ -113,7 +116,7 @@ impl<'a> Whole<'a> {
         }
         // As in 0, 1, 2, 3+.
         let is_scale =
-            typed.distinct.len() <= 12 && strays.distinct.iter().all(|one| one.count >= 5);
+            typed.distinct.len() <= FEW_VALUES && strays.distinct.iter().all(|one| one.count >= 5);
         // As in ticket numbers, some with letters.
         let is_mixture = strays.distinct.len() > 3 && 10 * trial.strays > trial.values.len();
         if is_scale || is_mixture {
@@ -123,7 +126,7 @@ impl<'a> Whole<'a> {
         Err(self.blame(first_stray, &format!("which is not {what} as most others are; {advice}")))
     }
 
-    fn categories(self, forced: bool) -> Verdict {
+    fn categories(self, forced: bool) -> Result<Verdict> {
         let (mut tally, mut filled, mut blanks) = (Tally::default(), 0, 0);
         for (_, cell) in self.cells() {
             if cell.is_missing() {
@@ -133,13 +136,22 @@ impl<'a> Whole<'a> {
                 filled += 1;
             }
         }
-        if !forced && filled >= 10 && 10 * tally.distinct.len() >= 9 * filled {
-            return Verdict::left_out("nearly every value is different, as in an id");
+        if !forced && are_measurements(&tally) {
+            let first =
+                self.cells().find(|(_, cell)| !cell.is_missing()).map_or((0, 0), |cell| cell.0);
+            return Err(
+                self.blame(first, "a number with a unit; remove the unit, or give --categorical")
+            );
+        } else if !forced && filled >= 10 && 10 * tally.distinct.len() >= 9 * filled {
+            return Ok(Verdict::left_out("nearly every value is different, as in an id"));
         }
         let (values, remark) = tally.values();
-        let mut summary = format!("{} categories", values.len());
+        let mut summary = match values.len() {
+            1 => "1 category".to_owned(),
+            count => format!("{count} categories"),
+        };
         summary.extend(remark.map(|remark| format!(" ({remark})")));
-        self.verdict(Kind::Category { values }, &summary, blanks)
+        Ok(self.verdict(Kind::Category { values }, &summary, blanks))
     }
 
     fn verdict(self, kind: Kind, summary: &str, blanks: usize) -> Verdict {
@@ -153,6 +165,18 @@ impl<'a> Whole<'a> {
             summary,
         }
     }
+}
+
+/// Whether there are many values, each a number and then the same unit.
+fn are_measurements(tally: &Tally) -> bool {
+    fn unit(text: &str) -> Option<&str> {
+        let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || "+-.,".contains(c));
+        (unit.len() < text.len() && !unit.contains(|c: char| c.is_ascii_digit()))
+            .then(|| unit.trim())
+    }
+    let mut units = tally.distinct.iter().map(|one| unit(&one.text));
+    let first = units.next().flatten().filter(|unit| !unit.is_empty());
+    tally.distinct.len() > FEW_VALUES && first.is_some() && units.all(|unit| unit == first)
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::delimited::Splitter;
 use super::header::{self, Start};
-use super::values::{MarkClue, mark_clue};
-use super::{date, names};
-use crate::error::{invalid, quoted};
+
+use super::{names, spelling};
+use crate::error::invalid;
 use crate::frame::Spelling;
 use crate::text::{Blocks, as_text};
-use crate::{Decimal, ReadOptions, Result};
+use crate::{ReadOptions, Result};
 
 /// In order of preference where several fit: commas also stand inside numbers and sentences.
 const SEPARATORS: [u8; 4] = *b"\t;|,";
@@ -21,7 +21,7 @@ pub(crate) struct Layout {
     pub separator: u8,
     pub names: Arc<[String]>,
     pub has_header: bool,
-    pub spelling: Spelling,
+    pub spellings: Arc<[Spelling]>,
     pub transcoded: bool,
 }
 
@@ -69,13 +69,14 @@ impl Layout {
                 .push(format!("skipped {titles} row(s) above the table, from line {}", title.line));
         }
         let above = titles + usize::from(header.is_some());
-        let spelling = spelling_of(&rows[above..], separator, options)?;
+
         let skipped = rows[..above].last().map_or(0, |row| row.end);
         let has_header = header.is_some();
         let names = names::distinct(header.unwrap_or_else(|| vec![String::new(); width]));
+        let spellings = spelling::of_columns(&rows[above..], names.len(), separator, options)?;
         blocks.skip(skipped);
         blocks.separator = Some(separator);
-        Ok(Self { separator, names, has_header, spelling, transcoded: options.encoding.is_some() })
+        Ok(Self { separator, names, has_header, spellings, transcoded: options.encoding.is_some() })
     }
 }
 
@@ -121,34 +122,4 @@ fn separator_of(text: &str) -> u8 {
         (_, Some((count, .., rows))) if 4 * count > 3 * rows && numbers_in_columns() => b' ',
         (best, _) => best.map_or(b',', |(_, _, separator, _)| separator),
     }
-}
-
-fn spelling_of(rows: &[Row<'_>], separator: u8, options: &ReadOptions) -> Result<Spelling> {
-    let cells = || rows.iter().flat_map(|row| row.cells.iter().map(|cell| (cell, row.line)));
-    let (mut points, mut commas, mut doubtful) = (0, 0, None);
-    for (cell, line) in cells() {
-        match mark_clue(cell) {
-            Some(MarkClue::Shows(Decimal::Point)) => points += 1,
-            Some(MarkClue::Shows(Decimal::Comma)) => commas += 1,
-            // Semicolons are the separator where the decimal mark is a comma.
-            Some(MarkClue::Ambiguous) if separator == b';' || cell.contains(',') => {
-                doubtful.get_or_insert((cell, line));
-            }
-            _ => {}
-        }
-    }
-    let decimal = match (options.decimal, doubtful) {
-        (Some(given), _) => Some(given),
-        _ if commas > points => Some(Decimal::Comma),
-        _ if points > 0 => Some(Decimal::Point),
-        (None, Some((cell, line))) => {
-            let reason =
-                "could be a fraction or thousands; give --decimal point or --decimal comma";
-            return Err(invalid!("{} {reason}", quoted(&**cell)).at(line));
-        }
-        (None, None) => None,
-    };
-    let mut orders = cells().filter_map(|(cell, _)| date::read(cell)?.order());
-    let shown = orders.next().filter(|&first| orders.all(|order| order == first));
-    Ok(Spelling { decimal, date_order: options.date_order.or(shown) })
 }

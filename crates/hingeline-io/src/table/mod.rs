@@ -9,6 +9,7 @@ mod kinds;
 mod layout;
 mod names;
 mod parquet;
+mod spelling;
 mod training;
 pub(crate) mod values;
 
@@ -21,6 +22,7 @@ pub use encoding::Encoding;
 pub(crate) use encoding::{Encoded, Kind, Surprises};
 pub(crate) use training::Learnt;
 
+use crate::frame::Spelling;
 use crate::text::{Block, Blocks};
 use crate::{Frame, ReadOptions, Result, pipeline};
 use layout::Layout;
@@ -78,8 +80,9 @@ impl<'a> Table<'a> {
                 options.threads,
                 |frame| Ok(file.next(wanted)?.map(|next| *frame = next).is_some()),
                 |frame: &mut Frame, output| {
-                    frame.spelling.decimal = options.decimal;
-                    frame.spelling.date_order = options.date_order;
+                    let spelling =
+                        Spelling { decimal: options.decimal, date_order: options.date_order };
+                    frame.spellings = vec![spelling; wanted.len()].into();
                     work(std::mem::take(frame), output)
                 },
                 sink,

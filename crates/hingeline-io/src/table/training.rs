@@ -54,7 +54,7 @@ impl Learnt {
                 None => *target.insert(last_column(&frame, &wanted, weight)?),
             };
             unlabelled += drop_unlabelled(&mut frame, target);
-            (labels.decimal, labels.from_text) = (frame.spelling.decimal, frame.from_text);
+            (labels.decimal, labels.from_text) = (frame.spellings[target].decimal, frame.from_text);
             labels
                 .extend(&frame.columns[target], &frame.places)
                 .map_err(|e| about(&names[target], e))?;
@@ -191,8 +191,8 @@ pub(super) fn drop_unlabelled(frame: &mut Frame, target: usize) -> usize {
     let mut count = 0;
     frame.retain(|frame, row| {
         let missing = frame.columns[target].cell(row).is_missing();
-        let filled = || frame.columns.iter().any(|c| c.rows() > 0 && !c.text(row).is_empty());
-        count += usize::from(missing && filled());
+
+        count += usize::from(missing && !frame.is_empty_row(row));
         !missing
     });
     count
@@ -205,7 +205,7 @@ pub(crate) fn unlabelled_note(count: usize) -> Option<String> {
 pub(super) fn weights_in(frame: &Frame, column: Option<usize>) -> Result<Vec<f64>> {
     let Some(column) = column else { return Ok(Vec::new()) };
     let weight = |row| {
-        number(frame.columns[column].cell(row), frame.spelling.decimal)
+        number(frame.columns[column].cell(row), frame.spellings[column].decimal)
             .filter(|weight| (0.0..=MAGNITUDE).contains(weight))
             .ok_or_else(|| frame.blame(row, column, "but a weight must be a number from 0 up"))
     };

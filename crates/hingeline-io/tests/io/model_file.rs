@@ -1,7 +1,7 @@
 use hingeline::{Multipliers, Progress};
 use hingeline_io::{Classes, SavedModel};
 
-use crate::{assert_refused, model_for, read};
+use crate::{assert_refused, model_for, read, read_for};
 
 fn full_model() -> SavedModel {
     let table = "x,day,kind,y\n0.1,2024-01-31,a,cat\n,2024-02-01,,dog\n0.7,,b,eel\n";
@@ -42,6 +42,25 @@ fn every_cut_and_every_altered_byte_is_refused() {
         assert!(SavedModel::from_bytes(&altered).is_err(), "altered at {at}");
     }
     assert!(SavedModel::from_bytes(&[&bytes[..], b"\n"].concat()).is_err());
+}
+
+/// Never regenerate this file: every later release must open it.
+#[test]
+fn the_version_1_file_opens_and_predicts_as_it_did() {
+    let saved = SavedModel::from_bytes(include_bytes!("../fixtures/version-1.model")).unwrap();
+    assert_eq!(saved.classes.names(), ["cat", "dog", "eel"]);
+    assert_eq!(saved.tuning.as_ref().unwrap().best().c, 0.464);
+    assert!(saved.certificate().unwrap().converged() && saved.fit.multipliers.is_some());
+
+    let rows = "size,colour,seen,tame,kind\n4.5,blue,2024-03-15,no,eel\n,green,,yes,cat\n";
+    let model = &saved.fit.model;
+    let scores = model.scores(read_for(&saved, rows).unwrap().matrix(), 1).unwrap();
+    let expected = [0.008066868, 0.196646352, 0.795286780, 0.198894113, 0.349333993, 0.451771894];
+    let found = model.probabilities(&scores).unwrap();
+    assert!(
+        expected.iter().enumerate().all(|(at, share)| (found[at] - share).abs() < 1e-9),
+        "{found:?}"
+    );
 }
 
 #[test]

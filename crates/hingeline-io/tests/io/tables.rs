@@ -60,6 +60,7 @@ fn the_ways_that_people_save_a_table_all_give_the_clean_one() {
         CLEAN.replace(',', "   "),
         CLEAN.replace(',', " , "),
         CLEAN.replace(',', ";").replace('.', ",").replace("1200", "1.200"),
+        CLEAN.replace(',', ";").replace("45.5", "45,5"),
         CLEAN.replace("1200", "\"$1,200.00\"").replace("-3", "−3"),
         CLEAN.replace('\n', "\r\n"),
         CLEAN.replace('\n', "\r"),
@@ -133,6 +134,11 @@ fn slips_are_errors_that_name_the_cell() {
     assert_refused(read(format!("{CLEAN}Total,,1299.5,6\n")), &["line 8", "totals"]);
     assert_refused(read(column(&["2024-01-31", "2024-02-30", "2024-03-01"])), &["line 3", "date"]);
     assert_refused(read(column(&["31/01/2024", "01/31/2024"])), &["line 3", "day and month"]);
+    let lengths: Vec<String> = (0..20).map(|row| format!("{row}.5 mm")).collect();
+    assert_refused(
+        read(column(&lengths.iter().map(String::as_str).collect::<Vec<_>>())),
+        &["line 2", "unit"],
+    );
     assert_refused(read("size,kind\n"), &["no rows"]);
     let prices: String = (0..60).map(|row| format!("{},{}.99\n", row % 7, row / 2)).collect();
     assert_refused(read(format!("x,price\n{prices}")), &["continuous", "\"price\"", "--target"]);
