@@ -18,6 +18,11 @@ pub struct Cells {
 }
 
 impl Cells {
+    /// Makes room for about `rows` short cells.
+    pub(crate) fn with_capacity(rows: usize) -> Self {
+        Self { text: String::with_capacity(4 * rows), ends: Vec::with_capacity(rows) }
+    }
+
     /// Adds a cell. An empty one is missing.
     #[inline]
     pub fn push(&mut self, cell: &str) {
@@ -80,6 +85,20 @@ impl Column {
         }
     }
 
+    /// Stores a column of plainly spelt numbers as numbers, which are smaller and parsed only once.
+    ///
+    /// Spellings that a category would keep apart, such as 007 and 1.10, leave it as text.
+    pub(crate) fn compact(&mut self, spelling: Spelling) {
+        let Self::Text(cells) = self else { return };
+        let has_points = spelling.decimal != Some(Decimal::Comma);
+        let number = |text| whole_number(text).or_else(|| fraction(text).filter(|_| has_points));
+        let mut numbers = Vec::with_capacity(cells.ends.len());
+        numbers.extend((0..cells.ends.len()).map_while(|row| number(cells.get(row))));
+        if numbers.len() == cells.ends.len() {
+            *self = Self::Numbers(numbers);
+        }
+    }
+
     /// Only these rows. A column that was not read stays empty.
     fn select(&self, rows: &[usize]) -> Self {
         match self {
@@ -88,6 +107,33 @@ impl Column {
             Self::Text(cells) => Self::Text(rows.iter().map(|&i| cells.get(i)).collect()),
         }
     }
+}
+
+#[inline]
+fn fraction(text: &str) -> Option<f64> {
+    let is_plain = match text.strip_prefix('-').unwrap_or(text).as_bytes() {
+        [b'0', b'0'..=b'9', ..] => false,
+        [b'0'..=b'9', .., b'e', b'+' | b'-', _, _] => true,
+        digits @ [b'0'..=b'9', .., b'1'..=b'9'] => digits.contains(&b'.'),
+        _ => false,
+    };
+    is_plain.then(|| fast_float2::parse(text).ok())?.filter(|number: &f64| number.abs() < 1e15)
+}
+
+/// NaN if `text` is empty.
+#[inline]
+fn whole_number(text: &str) -> Option<f64> {
+    let text = text.as_bytes();
+    let (sign, digits) = match text.strip_suffix(b".0").unwrap_or(text) {
+        [] if text.is_empty() => return Some(f64::NAN),
+        [b'0'] => return Some(0.0),
+        [b'-', digits @ ..] => (-1, digits),
+        digits => (1, digits),
+    };
+    let is_exact = matches!(digits, [b'1'..=b'9', ..]) && digits.len() <= f64::DIGITS as usize;
+    let add =
+        |sum: i64, digit: &u8| digit.is_ascii_digit().then(|| 10 * sum + i64::from(digit - b'0'));
+    is_exact.then(|| digits.iter().try_fold(0, add))?.map(|size| (sign * size) as f64)
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -36,12 +36,13 @@ impl Tally {
     }
 
     fn insert(&mut self, cell: Cell<'_>, place: u64) -> u32 {
-        let id = self.distinct.len() as u32;
-        match cell {
-            Cell::Number(number) => self.numbers.insert(number.to_bits(), id),
-            Cell::Text(text) => self.texts.insert(text.to_owned(), id),
-        };
-        self.distinct.push(Distinct { text: cell.text().into_owned(), count: 0, place });
+        let id = *self.texts.entry(cell.text().into_owned()).or_insert_with_key(|text| {
+            self.distinct.push(Distinct { text: text.clone(), count: 0, place });
+            self.distinct.len() as u32 - 1
+        });
+        if let Cell::Number(number) = cell {
+            self.numbers.insert(number.to_bits(), id);
+        }
         id
     }
 

@@ -93,7 +93,10 @@ impl<'a> Blocks<'a> {
                 return Err(invalid!("a quote opens a cell here and never closes").at(self.line));
             } else if filled >= limits::LINE_BYTES {
                 let limit = limits::LINE_BYTES >> 20;
-                return Err(invalid!("this row is past the limit of {limit} MiB").at(self.line));
+                return Err(invalid!(
+                    "this row is past the limit of {limit} MiB, or a quote in it never closes"
+                )
+                .at(self.line));
             }
         }
         block.first_line = self.line;

@@ -42,7 +42,7 @@ pub struct OutputArgs {
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
     /// Keep this share of the rows out of the fit, and report the score on them
-    #[arg(long, value_name = "SHARE")]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
     holdout: Option<f64>,
     /// Give a hinge model probabilities, calibrated on held-out folds
     #[arg(long)]
@@ -50,6 +50,12 @@ pub struct OutputArgs {
     /// Print the results as JSON
     #[arg(long)]
     pub json: bool,
+}
+
+fn share(text: &str) -> Result<f64> {
+    let share = text.parse()?;
+    ensure!(share > 0.0 && share < 1.0, "it must be between 0 and 1");
+    Ok(share)
 }
 
 pub fn run(args: Args) -> Result<Status> {

@@ -110,7 +110,10 @@ pub(crate) fn parse(block: &Block, layout: &Layout, wanted: &[bool]) -> Result<F
         return Err(invalid!("this is not text in the encoding given").at(line));
     }
     let mut splitter = Splitter::new(text, layout.separator, block.first_line);
-    let mut columns = vec![Cells::default(); wanted.len()];
+    // A row has a separator for each column, which bounds the room that blank lines could claim.
+    let rows = (count_lines(&block.bytes) as usize).min(text.len() / wanted.len());
+    let room = |&wanted: &bool| Cells::with_capacity(if wanted { rows } else { 0 });
+    let mut columns: Vec<Cells> = wanted.iter().map(room).collect();
     let (mut cells, mut places) = (Vec::new(), Vec::new());
     while let Some(line) = splitter.next_row(&mut cells)? {
         if cells.len() != wanted.len() {

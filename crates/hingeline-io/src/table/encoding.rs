@@ -178,7 +178,7 @@ impl<'a> Encoder<'a> {
 
 impl Step<'_> {
     /// Adds a cell's features, and says whether training saw its like.
-    #[inline]
+    #[inline(always)]
     fn encode(
         &self,
         cell: Cell<'_>,

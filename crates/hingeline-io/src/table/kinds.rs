@@ -87,8 +87,9 @@ impl<'a> Whole<'a> {
 
     /// Reads every cell, unless most plainly are not of this type.
     fn attempt<T>(self, read: impl Fn(Cell<'_>) -> Option<T>) -> Option<Trial<T>> {
-        let mut trial = Trial { values: Vec::new(), blanks: 0, strays: 0, first_stray: None };
-        for (place, cell) in self.cells() {
+        let values = Vec::with_capacity(self.frames.iter().map(Frame::rows).sum());
+        let mut trial = Trial { values, blanks: 0, strays: 0, first_stray: None };
+        self.cells().try_for_each(|(place, cell)| {
             match read(cell) {
                 Some(value) => trial.values.push(value),
                 None if is_blank(cell) => trial.blanks += 1,
@@ -98,7 +99,8 @@ impl<'a> Whole<'a> {
                     trial.first_stray.get_or_insert(place);
                 }
             }
-        }
+            Some(())
+        })?;
         (trial.values.len() > trial.strays).then_some(trial)
     }
 
@@ -128,14 +130,14 @@ impl<'a> Whole<'a> {
 
     fn categories(self, forced: bool) -> Result<Verdict> {
         let (mut tally, mut filled, mut blanks) = (Tally::default(), 0, 0);
-        for (_, cell) in self.cells() {
+        self.cells().for_each(|(_, cell)| {
             if cell.is_missing() {
                 blanks += 1;
             } else {
                 tally.add(cell, 0);
                 filled += 1;
             }
-        }
+        });
         if !forced && are_measurements(&tally) {
             let first =
                 self.cells().find(|(_, cell)| !cell.is_missing()).map_or((0, 0), |cell| cell.0);

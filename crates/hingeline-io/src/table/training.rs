@@ -46,7 +46,12 @@ impl Learnt {
 
         let mut sample = Sample::new(most_cells / names.len().max(1));
         let (mut target, mut labels, mut unlabelled) = (given_target, Labels::default(), 0);
-        let keep = |frame, slot: &mut Frame| Ok(drop(std::mem::replace(slot, frame)));
+        let keep = |frame, slot: &mut Frame| {
+            *slot = frame;
+            let columns = slot.columns.iter_mut().zip(slot.spellings.iter());
+            columns.for_each(|(column, &spelling)| column.compact(spelling));
+            Ok(())
+        };
         table.for_each_frame(&wanted, options, keep, |frame| {
             let mut frame = std::mem::take(frame);
             let target = match target {

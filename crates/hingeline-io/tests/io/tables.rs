@@ -164,6 +164,17 @@ fn short_codes_keep_their_case_and_scales_stay_categories() {
 }
 
 #[test]
+fn numbers_as_categories_are_the_same_in_training_and_after() {
+    let options = ReadOptions { categorical: vec!["x".into()], ..ReadOptions::default() };
+    for cells in [["7", "007", "8"], ["1.1", "1.10", "2"], ["1.0", "2.5", "-3"]] {
+        let training = read_with(column(&cells), &options).unwrap();
+        let again = read_for(&model_for(&training), column(&cells)).unwrap();
+        assert_eq!(training.matrix().columns(), 3);
+        assert_eq!((content(&again), again.notes), (content(&training), Vec::new()));
+    }
+}
+
+#[test]
 fn a_date_is_days_a_month_and_a_weekday_in_any_spelling() {
     // A Wednesday in January, and noon on a Friday in March.
     let mut expected = vec![vec![0.0; 20]; 2];
