@@ -18,14 +18,19 @@ pub fn file(content: &[u8]) -> NamedTempFile {
 
 /// Reads `content` as training data, and as data for a model. Errors are fine; panics are not.
 pub fn read(content: &[u8], options: ReadOptions) {
+    // Entering the pool once saves a switch of threads at each step.
+    hingeline::with_threads(1, || read_in_pool(content, &options)).unwrap();
+}
+
+fn read_in_pool(content: &[u8], options: &ReadOptions) {
     static SAVED: std::sync::LazyLock<[SavedModel; 2]> =
         std::sync::LazyLock::new(|| MODELS.map(|bytes| SavedModel::from_bytes(bytes).unwrap()));
-    let (file, options) = (file(content), ReadOptions { threads: 1, ..options });
-    if let Ok(dataset) = Dataset::read(file.path(), &options) {
+    let file = file(content);
+    if let Ok(dataset) = Dataset::read(file.path(), options) {
         dataset.data().expect("data that were read are fit to train on");
     }
     for saved in &*SAVED {
-        if let Ok(dataset) = Dataset::read_for(saved, file.path(), &options) {
+        if let Ok(dataset) = Dataset::read_for(saved, file.path(), options) {
             assert_eq!(dataset.data().unwrap().matrix().columns(), saved.fit.model.features());
         }
     }
