@@ -10,7 +10,7 @@ import numpy as np
 
 from duels import scratch
 from problems import Problem, load
-from racing import optimum
+from racing import TARGET, optimum
 from session import Figures, Row, Session, versus
 from worker import Entry
 
@@ -74,5 +74,7 @@ class SparkDuel:
             for side, unit in ((ours, "rounds"), (theirs, "iterations"))
             if "objective" in side
         ]
+        if theirs.get("objective", 0) > best * (1 + TARGET):
+            theirs = theirs | {"more_than": True}
         row = versus(ours, "MLlib", theirs, self.goal)
         return {"work": work, **row, "ours; theirs": "; ".join(notes)}

@@ -23,7 +23,9 @@ from problems import Problem, load
 from session import Row, Session, megabytes, versus
 from worker import Entry
 
-HINGELINE = [sys.executable, "-m", "hingeline"]
+#: The command: a binary that the environment names, or else the Python package's.
+_BINARY = os.environ.get("HINGELINE")
+HINGELINE = [_BINARY] if _BINARY else [sys.executable, "-m", "hingeline"]
 
 
 @dataclass(frozen=True)

@@ -54,10 +54,15 @@ def chart(results: dict[str, Any], path: Path) -> None:
     for axes, title in zip(panels, titles, strict=True):
         for name, points in drawn[title].items():
             style = {"color": "#c2410c", "linewidth": 2} if name == "Hingeline" else {"marker": "o"}
+            if points[0][1] is None:
+                axes.axvline(points[0][0], linestyle="--", label=name)
+                continue
             errors = [max(error, _FLOOR) for _, error in points]
             axes.loglog([seconds for seconds, _ in points], errors, label=name, **style)
         axes.axhline(TARGET, color="grey", linestyle=":")
-        axes.set(title=title, xlabel="seconds", ylim=(_FLOOR / 2, 10))
+        axes.set(title=title, xlabel="seconds", ylim=(_FLOOR / 2, 300))
+        axes.minorticks_off()
+        axes.xaxis.set_major_formatter("{x:g}")
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, fontsize="small", loc="upper right")
     panels[0].set_ylabel("objective above the optimum, relative")

@@ -169,9 +169,15 @@ class Race:
         if self.stand_in or "history" not in ours or not isinstance(self.problem.data, str):
             return
         best = min(optimum(session, self.problem), ours["objective"])
-        steps = [*ours["history"], (ours["seconds"], ours["objective"])]
-        lines = {"Hingeline": [(min(at, ours["seconds"]), value / best - 1) for at, value in steps]}
-        lines |= {PEERS[name].title: run["trace"] for name, run in field.items()}
+        # The history is of the first run, which may have been slower than the median.
+        history = ours["history"]
+        pace = min(1, ours["seconds"] / history[-1][0]) if history else 1
+        steps = [(at * pace, value) for at, value in history]
+        steps.append((ours["seconds"], ours["objective"]))
+        lines = {"Hingeline": [(at, value / best - 1) for at, value in steps]}
+        for name, run in field.items():
+            unfinished = f", stopped at {run['seconds']:.0f} s" * (not run["trace"])
+            lines[PEERS[name].title + unfinished] = run["trace"] or [(run["seconds"], None)]
         session.results["charts"][str(self.problem)] = lines
 
 
