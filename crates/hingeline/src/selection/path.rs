@@ -10,6 +10,8 @@ use crate::threads::{map, with_threads};
 use crate::{Control, Data, Fit, Grid, Loss, Metric, Optimizer, Result, Settings, Split};
 
 /// Below this many numbers in the data and the weights, a fit's memory is of no account.
+const TINY_FIT: usize = 1 << 16;
+/// From this many on, one fit keeps the threads busy.
 const SMALL_FIT: usize = 1 << 21;
 
 /// What to try, and how to choose. Start from `Search::default()`.
@@ -201,16 +203,19 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// Small fits share a core badly, so their folds run side by side. Large ones take turns, which
-    /// keeps the memory to that of one fit.
+    /// Small fits share cores badly, so their folds run side by side, in few enough lanes to stay
+    /// within twice the memory of one fit.
     fn all_folds(&self) -> Result<Vec<Vec<Outcome>>> {
-        let x = self.data.x;
-        let folds = 0..self.splits.len();
-        if x.stored() + 10 * x.columns() * self.data.classes < SMALL_FIT {
-            map(folds.collect(), |fold| self.fold(fold)).into_iter().collect()
-        } else {
-            folds.map(|fold| self.fold(fold)).collect()
-        }
+        let (x, folds) = (self.data.x, (0..self.splits.len()).collect::<Vec<_>>());
+        let lanes = match x.stored() + 10 * x.columns() * self.data.classes {
+            ..TINY_FIT => folds.len(),
+            TINY_FIT..SMALL_FIT => 2,
+            _ => 1,
+        };
+        let lane =
+            |folds: &[usize]| folds.iter().map(|&fold| self.fold(fold)).collect::<Result<Vec<_>>>();
+        let lanes = map(folds.chunks(folds.len().div_ceil(lanes)).collect(), lane);
+        Ok(lanes.into_iter().collect::<Result<Vec<_>>>()?.concat())
     }
 
     fn fold(&self, fold: usize) -> Result<Vec<Outcome>> {
