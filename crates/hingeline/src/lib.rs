@@ -56,3 +56,6 @@ pub use selection::{
 };
 pub use settings::{Bias, ClassWeight, Loss, Multiclass, Settings, SettingsBuilder, Strength};
 pub use threads::with_threads;
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+} //TRACE

@@ -58,10 +58,17 @@ impl<'a> Features<'a> {
         visit(self.x.columns, self.constant);
     }
 
+    /// Starts fetching the offsets that say where these rows are.
+    pub fn prefetch_places(&self, rows: &[u32]) {
+        if let Some(pattern) = self.x.pattern {
+            rows.iter().for_each(|&row| prefetch_start(&pattern.offsets[row as usize..], 1));
+        }
+    }
+
     /// Starts fetching a row that will be read soon.
     #[inline]
     pub fn prefetch(&self, row: u32) {
-        const BYTES: usize = 512;
+        const BYTES: usize = 2048;
         let span = self.x.span(row as usize);
         if let Some(pattern) = self.x.pattern {
             prefetch_start(&pattern.indices[span.clone()], BYTES);

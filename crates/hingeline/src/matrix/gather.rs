@@ -6,7 +6,7 @@ use super::{Features, Matrix, MatrixBuf, ValuesBuf, zeros};
 use crate::threads;
 
 /// The new position of a column that a copy leaves out.
-pub(crate) const DROPPED: u32 = u32::MAX;
+const DROPPED: u32 = u32::MAX;
 
 /// CSR arrays whose indices are known to be in order and in range.
 struct Entries<V> {
@@ -18,7 +18,7 @@ struct Entries<V> {
 impl Matrix<'_> {
     /// Copies `rows` into a matrix of `columns` columns, in the same precision.
     ///
-    /// `entry` gives each stored entry its new column, or [`DROPPED`], and its new value. It must
+    /// `entry` gives each stored entry its new column, or one past the end to drop it, and its new value. It must
     /// keep the columns in order.
     pub(crate) fn gather(
         &self,
@@ -30,6 +30,13 @@ impl Matrix<'_> {
             true => self.gather_sparse(like, rows, columns, &entry),
             false => self.gather_dense(like, rows, columns, &entry),
         })
+    }
+
+    /// Copies these columns, given in order, of `rows`.
+    pub(crate) fn gather_columns(&self, rows: &[u32], columns: &[u32]) -> MatrixBuf {
+        let mut places = vec![DROPPED; self.columns];
+        (0..).zip(columns).for_each(|(place, &j)| places[j as usize] = place);
+        self.gather(rows, (columns.len(), self.is_sparse()), |j, value| (places[j], value))
     }
 
     fn gather_dense<V: Real>(

@@ -24,7 +24,7 @@ mod tests;
 
 pub(crate) use factor::Factor;
 pub(crate) use features::Features;
-pub(crate) use gather::DROPPED;
+
 pub(crate) use memory::zeros;
 pub use owned::{MatrixBuf, ValuesBuf};
 pub(crate) use reader::{Reader, Weights};

@@ -84,6 +84,15 @@ impl Weights {
         self.precision
     }
 
+    /// Starts fetching the weights that a sparse row will need.
+    pub fn prefetch(&self, features: &Features, row: u32) {
+        let step = self.steps.0 * with_real!(self.precision, T => size_of::<T>());
+        let (start, span) = (self.numbers.get::<u8>().as_ptr(), features.x.span(row as usize));
+        for &j in features.x.pattern.map_or(&[][..], |pattern| &pattern.indices[span]) {
+            super::memory::prefetch(start.wrapping_add(j as usize * step));
+        }
+    }
+
     /// The sum of the squares of all the weights, the bias included.
     pub fn squared_norm(&self) -> f64 {
         with_real!(self.precision, T => {

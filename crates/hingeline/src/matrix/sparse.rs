@@ -85,6 +85,16 @@ pub(super) fn add<T: Real>(
 }
 
 impl Matrix<'_> {
+    /// Adds `factor` times one sparse row to `vector`, each entry also times its `scales`.
+    pub(crate) fn add_row(&self, row: usize, factor: f64, scales: &[f64], vector: &mut [f64]) {
+        let (span, Some(pattern)) = (self.span(row), self.pattern) else { return };
+        assert!(vector.len() >= self.columns && scales.len() >= self.columns);
+        each_precision!(self.values, values => for (&j, x) in pattern.indices[span.clone()].iter().zip(&values[span]) {
+            // SAFETY: a matrix's indices are below its width.
+            unsafe { *vector.get_unchecked_mut(j as usize) += factor * x.widen() * scales.get_unchecked(j as usize) };
+        });
+    }
+
     /// The dot product of one sparse row with a dense vector.
     pub(crate) fn row_dot(&self, row: usize, vector: &[f64]) -> f64 {
         let (span, Some(pattern)) = (self.span(row), self.pattern) else { return 0.0 };

@@ -138,7 +138,7 @@ impl<'a> Matrix<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn span(&self, row: usize) -> Range<usize> {
+    pub(crate) fn span(&self, row: usize) -> Range<usize> {
         match self.pattern {
             Some(pattern) => pattern.offsets[row]..pattern.offsets[row + 1],
             None => row * self.columns..(row + 1) * self.columns,

@@ -7,7 +7,9 @@ use super::replay::Stateless;
 use crate::control::Monitor;
 use crate::matrix::{Precision, vector};
 use crate::objective::{Coding, LossKind, Rule};
-use crate::solver::{Classes, Goal, Holder, Line, Solution, Start, Task, constant, descend, solve_copy};
+use crate::solver::{
+    Classes, Goal, Holder, Line, Solution, Start, Task, constant, descend, solve_copy,
+};
 use crate::sweep::{Request, Shape, Sweep};
 use crate::{Bias, Result, Settings, Stop, threads};
 
@@ -29,7 +31,12 @@ pub(super) struct Cluster<'a> {
 }
 
 impl<'a> Cluster<'a> {
-    pub fn new(settings: &Settings, classes: &Classes, survey: &Survey, ask: &'a Ask<'a>) -> Result<Self> {
+    pub fn new(
+        settings: &Settings,
+        classes: &Classes,
+        survey: &Survey,
+        ask: &'a Ask<'a>,
+    ) -> Result<Self> {
         let (moments, rows) = (&survey.moments, vector::sum(&survey.counts) as usize);
         let origin = if settings.bias == Bias::Free { origin(survey) } else { Vec::new() };
         let offset = |j: usize| moments.mean[j] - origin.get(j).unwrap_or(&0.0);
@@ -42,21 +49,33 @@ impl<'a> Cluster<'a> {
             gram_work_per_row: survey.gram_work / rows,
             budget: 1 << 29,
             mean_weight: vector::sum(&classes.totals) / rows as f64,
-            mean_norm: (0..features).map(|j| moments.squares[j] / moments.weight + offset(j).powi(2)).sum(),
+            mean_norm: (0..features)
+                .map(|j| moments.squares[j] / moments.weight + offset(j).powi(2))
+                .sum(),
             latency: ROUND_WORK,
             traffic: 300.0 * survey.blocks as f64,
         };
-        let frame = Frame { classes: classes.clone(), constant: constant(settings.bias), origin, shape };
+        let frame =
+            Frame { classes: classes.clone(), constant: constant(settings.bias), origin, shape };
 
         let is_whole = survey.entries <= SMALL;
-        let wanted = (12 * shape.width).max(20_000).min(rows / 6).min(DRIVER_ENTRIES / shape.entries_per_row);
+        let wanted = (12 * shape.width)
+            .max(20_000)
+            .min(rows / 6)
+            .min(DRIVER_ENTRIES / shape.entries_per_row);
         let share = if is_whole { 1.0 } else { wanted as f64 / rows as f64 };
         // Rare classes are drawn more often, and then weighted down.
         let rate = |&class: &usize| share.max(30.0 / survey.counts[class]).min(1.0);
         let rates: Vec<f64> = classes.present.iter().map(rate).chain([share]).collect();
-        let (classes, job) = (survey.totals.len(), Job::Sample { rates: rates.clone(), seed: settings.seed });
-        let mut sample = Gathered::new(ask(&Question::new(&frame, classes, job))?.excerpts, features)?;
-        sample.weights.iter_mut().zip(&sample.labels).for_each(|(weight, &label)| *weight *= share / rates[label as usize]);
+        let (classes, job) =
+            (survey.totals.len(), Job::Sample { rates: rates.clone(), seed: settings.seed });
+        let mut sample =
+            Gathered::new(ask(&Question::new(&frame, classes, job))?.excerpts, features)?;
+        sample
+            .weights
+            .iter_mut()
+            .zip(&sample.labels)
+            .for_each(|(weight, &label)| *weight *= share / rates[label as usize]);
         Ok(Self { frame, ask, classes, threads: settings.threads, sample, is_whole })
     }
 
@@ -64,11 +83,24 @@ impl<'a> Cluster<'a> {
         (self.ask)(&Question::new(&self.frame, self.classes, job))
     }
 
-    fn solve_here(&self, rows: &Gathered, task: &Task, theta: Vec<f64>, monitor: &mut Monitor) -> Result<Solution> {
+    fn solve_here(
+        &self,
+        rows: &Gathered,
+        task: &Task,
+        theta: Vec<f64>,
+        monitor: &mut Monitor,
+    ) -> Result<Solution> {
         let (x, start) = (rows.x.view(), Start { theta, slopes: None });
-        let solution = threads::with_threads_for(x.stored() * task.outputs(), self.threads, || {
-            solve_copy((x, self.frame.constant), (&rows.labels, &rows.weights), task, start, monitor)
-        })??;
+        let solution =
+            threads::with_threads_for(x.stored() * task.outputs(), self.threads, || {
+                solve_copy(
+                    (x, self.frame.constant),
+                    (&rows.labels, &rows.weights),
+                    task,
+                    start,
+                    monitor,
+                )
+            })??;
         Ok(Solution { slopes: None, ..solution })
     }
 
@@ -77,52 +109,73 @@ impl<'a> Cluster<'a> {
     ///
     /// By Jensen's inequality that loss is nowhere above the true one, so its bound holds for the
     /// whole set; near θ the two agree, so its solution lies downhill.
-    fn finish_near_margin(&self, task: &Task, mut theta: Vec<f64>, monitor: &mut Monitor) -> Result<Solution> {
+    fn finish_near_margin(
+        &self,
+        task: &Task,
+        mut theta: Vec<f64>,
+        monitor: &mut Monitor,
+    ) -> Result<Solution> {
         let (shape, goal) = (self.frame.shape, task.goal);
-        let share = 0.2_f64.min((DRIVER_ENTRIES / shape.entries_per_row) as f64 / shape.rows as f64);
-        let (mut bound, mut stop) = (0.0_f64, Stop::Precision);
+        let share =
+            0.2_f64.min((DRIVER_ENTRIES / shape.entries_per_row) as f64 / shape.rows as f64);
+        let mut bound = 0.0_f64;
         let at = |theta: &[f64], loss: f64, bound: f64, stop: Stop| {
-            let (penalty, solver) = (task.penalty.value(theta), "Newton on the rows near the margin");
-            Solution { theta: theta.to_vec(), loss, penalty, bound, slopes: None, stop, solver }.judged(&goal)
+            let (penalty, solver) =
+                (task.penalty.value(theta), "Newton on the rows near the margin");
+            Solution { theta: theta.to_vec(), loss, penalty, bound, slopes: None, stop, solver }
+                .judged(&goal)
         };
-        let gradient = |theta: &[f64]| Stateless::new(self, task.rule, theta).ask(Request::Gradient(Precision::Double));
-        let mut loss = f64::INFINITY;
-        for _ in 0..10 {
-            let job = Job::NearMargin { rule: task.rule.clone(), theta: theta.clone(), width: 4.0 * task.rule.margin, share };
+
+        for round in 0.. {
+            let job = Job::NearMargin { rule: task.rule.clone(), theta: theta.clone(), share };
             let Answer { sums, mut excerpts, .. } = self.round(job)?;
-            excerpts.extend((0..).zip(sums.values.chunks(shape.width)).filter_map(|(label, sum)| Excerpt::mean(label, sum)));
+            excerpts.extend(
+                (0..)
+                    .zip(sums.values.chunks(shape.width))
+                    .filter_map(|(label, sum)| Excerpt::mean(label, sum)),
+            );
             let near = Gathered::new(excerpts, shape.width - 1)?;
-            let before = at(&theta, sums.tally.loss, bound, stop);
-            loss = before.loss;
-            if !(near.labels.contains(&0) && near.labels.contains(&1)) {
-                break;
+            let before =
+                at(&theta, sums.tally.loss, bound, monitor.stop().unwrap_or(Stop::Precision));
+            if before.stop != Stop::Precision
+                || round == 12
+                || !(near.labels.contains(&0) && near.labels.contains(&1))
+            {
+                return Ok(before);
             }
-            let tol = 0.5 * goal.allowed(before.objective(), bound) / before.objective();
-            let reduced = self.solve_here(&near, &Task { goal: Goal { tol: tol.min(0.5 * goal.tol), ..goal }, ..*task }, theta.clone(), &mut monitor.silent())?;
+            let needed = 0.5 * goal.allowed(before.objective(), bound) / before.objective();
+            let rough = Goal {
+                tol: needed.max(1e-3 * before.gap() / before.objective()),
+                baseline: f64::INFINITY,
+                ..goal
+            };
+            let reduced = self.solve_here(
+                &near,
+                &Task { goal: rough, ..*task },
+                theta.clone(),
+                &mut monitor.silent(),
+            )?;
             bound = bound.max(reduced.bound);
-            let mut sums = gradient(&reduced.theta)?;
-            let reached = at(&reduced.theta, sums.tally.loss, bound, stop);
-            if reached.stop == Stop::Certified || reached.objective() - bound <= 0.3 * (before.objective() - bound) {
-                theta = reduced.theta;
-            } else {
-                // Search back from the far end, where the gradient is already known.
-                vector::add_scaled(&mut theta, -1.0, &reduced.theta);
-                let (back, line) = (&theta, Line::new(task, &reduced.theta, &sums.values, &theta));
-                let mut rows = Stateless::new(self, task.rule, &reduced.theta);
-                rows.ask(Request::Aim(back.into(), Precision::Double))?;
-                let step = if line.slope < 0.0 { line.search(&mut rows)? } else { 0.0 };
-                vector::update(&mut theta, &reduced.theta, |back, far| far + step * back);
-                sums = gradient(&theta)?;
+            let mut rows = Stateless::new(self, task.rule, &reduced.theta);
+            let sums = rows.ask(Request::Gradient(Precision::Double))?;
+            let reached = at(&reduced.theta, sums.tally.loss, bound, Stop::Precision);
+            let objective = reached.objective().min(before.objective());
+            monitor.record(objective, objective - bound);
+            if reached.stop == Stop::Certified {
+                return Ok(reached);
             }
-            loss = sums.tally.loss;
-            let now = at(&theta, loss, bound, stop);
-            monitor.record(now.objective(), now.gap());
-            stop = if now.stop == Stop::Certified { now.stop } else { monitor.stop().unwrap_or(stop) };
-            if stop != Stop::Precision {
-                break;
-            }
+            // Search back from the far end, where the gradient is known.
+            vector::add_scaled(&mut theta, -1.0, &reduced.theta);
+            let line = Line::new(task, &reduced.theta, &sums.values, &theta);
+            rows.ask(Request::Aim(theta.as_slice().into(), Precision::Double))?;
+            let overshot = line.slope < 0.0 && reached.gap() > 0.3 * (before.objective() - bound);
+            let step = if overshot { line.search(&mut rows)? } else { 0.0 };
+            vector::update(&mut theta, &reduced.theta, |back, far| far + step * back);
+            if std::env::var_os("HL").is_some() {
+                eprintln!("NEAR {} {} {bound} {step}", before.objective(), reached.objective());
+            } //TRACE
         }
-        Ok(at(&theta, loss, bound, stop))
+        unreachable!("the last round always returns")
     }
 }
 
@@ -152,12 +205,18 @@ impl Holder for Cluster<'_> {
         if is_cold && self.sample.labels.len() > shape.width {
             // At the same C a sample is regularised more heavily, which suits its smaller size. A
             // huge C is held back so that the sample is not separated.
-            let rule = Rule { c: task.rule.c * (1e4 / task.stiffness(&shape)).min(1.0), ..task.rule.clone() };
+            let rule = Rule {
+                c: task.rule.c * (1e4 / task.stiffness(&shape)).min(1.0),
+                ..task.rule.clone()
+            };
             let rough = Task { rule: &rule, goal: Goal::gap(1e-2), ..*task };
             theta = self.solve_here(&self.sample, &rough, theta, &mut monitor.silent())?.theta;
         }
         let mut best = None;
-        if task.rule.loss == LossKind::Hinge && task.rule.coding == Coding::binary() && self.classes == 2 {
+        if task.rule.loss == LossKind::Hinge
+            && task.rule.coding == Coding::binary()
+            && self.classes == 2
+        {
             let solution = self.finish_near_margin(task, theta, monitor)?;
             if solution.stop != Stop::Precision {
                 return Ok(solution);

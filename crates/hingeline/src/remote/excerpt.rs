@@ -20,7 +20,8 @@ pub(super) struct Excerpt {
 impl Excerpt {
     pub fn of(rows: &Rows, places: &[usize]) -> Self {
         let (x, ids) = (rows.features.x, places.iter().map(|&i| rows.ids[i]).collect::<Vec<_>>());
-        let (values, pattern) = x.gather(&ids, (x.columns(), x.is_sparse()), |j, value| (j as u32, value)).into_parts();
+        let (values, pattern) =
+            x.gather(&ids, (x.columns(), x.is_sparse()), |j, value| (j as u32, value)).into_parts();
         let (labels, weights) = places.iter().map(|&i| (rows.labels[i], rows.weights[i])).unzip();
         Self { values, pattern, centre: rows.features.centre().to_vec(), labels, weights }
     }
@@ -29,7 +30,13 @@ impl Excerpt {
     pub fn mean(label: u32, sum: &[f64]) -> Option<Self> {
         let (&weight, sum) = sum.split_last().filter(|(weight, _)| **weight > 0.0)?;
         let values = ValuesBuf::F64(sum.iter().map(|sum| sum / weight).collect());
-        Some(Self { values, pattern: None, centre: Vec::new(), labels: vec![label], weights: vec![weight] })
+        Some(Self {
+            values,
+            pattern: None,
+            centre: Vec::new(),
+            labels: vec![label],
+            weights: vec![weight],
+        })
     }
 
     fn matrix(&self, columns: usize) -> Result<Matrix<'_>> {
@@ -51,7 +58,8 @@ impl Gathered {
     pub fn new(excerpts: Vec<Excerpt>, columns: usize) -> Result<Self> {
         let sparse = excerpts.iter().any(|excerpt| excerpt.pattern.is_some());
         let count = excerpts.iter().map(|excerpt| excerpt.labels.len()).sum();
-        let (mut labels, mut weights, mut indices, mut offsets) = (Vec::new(), Vec::new(), Vec::new(), vec![0]);
+        let (mut labels, mut weights, mut indices, mut offsets) =
+            (Vec::new(), Vec::new(), Vec::new(), vec![0]);
         let mut values: Vec<f64> = zeros(if sparse { 0 } else { count * columns });
         for excerpt in excerpts {
             let x = excerpt.matrix(columns)?;
@@ -71,7 +79,11 @@ impl Gathered {
             labels.extend(excerpt.labels);
             weights.extend(excerpt.weights);
         }
-        let x = if sparse { MatrixBuf::csr(values, indices, offsets, columns) } else { MatrixBuf::dense(values, count, columns) };
+        let x = if sparse {
+            MatrixBuf::csr(values, indices, offsets, columns)
+        } else {
+            MatrixBuf::dense(values, count, columns)
+        };
         Ok(Self { x: x?, labels, weights })
     }
 }

@@ -42,8 +42,18 @@ pub type Ask<'a> = dyn Fn(&Question) -> Result<Answer> + Sync + 'a;
 /// Finds the optimum over all the blocks. Each call of `ask` is one round, made on this thread.
 ///
 /// The result has no multipliers, and `control`'s warm start is not used.
-pub fn fit(settings: &Settings, features: usize, classes: usize, ask: &Ask<'_>, control: Control<'_>) -> Result<Fit> {
-    check_setting(settings.optimizer == Optimizer::Exact, "the optimizer", "must be the exact one for rows held elsewhere")?;
+pub fn fit(
+    settings: &Settings,
+    features: usize,
+    classes: usize,
+    ask: &Ask<'_>,
+    control: Control<'_>,
+) -> Result<Fit> {
+    check_setting(
+        settings.optimizer == Optimizer::Exact,
+        "the optimizer",
+        "must be the exact one for rows held elsewhere",
+    )?;
     check_size(features, settings.scores_for(classes), 0)?;
     let mut monitor = Monitor::new(settings, control);
     let survey = ask(&Question::survey(features, classes))?.survey.unwrap_or_default();

@@ -37,9 +37,9 @@ pub(super) enum Job {
     Sample { rates: Vec<f64>, seed: u64 },
     /// Rebuild the state of a holder, and answer a request.
     Sweep { rule: Rule, replay: Replay, request: Request<'static> },
-    /// For a two-class hinge: send the rows whose term is within `width` of zero, up to a `share` of the
-    /// block, and the mean of each class's rows inside the margin.
-    NearMargin { rule: Rule, theta: Vec<f64>, width: f64, share: f64 },
+    /// For a two-class hinge: send the `share` of the rows that are nearest the margin, and the sum of
+    /// each class's other rows inside it.
+    NearMargin { rule: Rule, theta: Vec<f64>, share: f64 },
 }
 
 /// What one or more blocks reply. The default is the answer of no block at all.
@@ -67,7 +67,8 @@ pub(super) struct Survey {
 
 impl Survey {
     fn of(data: &Data) -> Result<Option<Self>> {
-        let ids: Vec<u32> = data.rows().filter(|&row| data.weight(row) > 0.0).map(|row| row as u32).collect();
+        let ids: Vec<u32> =
+            data.rows().filter(|&row| data.weight(row) > 0.0).map(|row| row as u32).collect();
         if ids.is_empty() {
             return Ok(None);
         }
@@ -83,20 +84,28 @@ impl Survey {
             moments: x.moments(&ids, &weights),
             entries: ids.len() * features.entries_per_row(),
             gram_work: ids.len() * features.gram_work_per_row(),
-            offset_columns: x.is_sparse().then(|| x.offset_columns(&ids).iter().map(|offset| offset.0).collect()),
+            offset_columns: x
+                .is_sparse()
+                .then(|| x.offset_columns(&ids).iter().map(|offset| offset.0).collect()),
         }))
     }
 
     fn merge(mut self, other: Self) -> Self {
         vector::add_scaled(&mut self.totals, 1.0, &other.totals);
         vector::add_scaled(&mut self.counts, 1.0, &other.counts);
-        let common = |a: Vec<usize>, b: Vec<usize>| a.into_iter().filter(|j| b.binary_search(j).is_ok()).collect();
+        let common = |a: Vec<usize>, b: Vec<usize>| {
+            a.into_iter().filter(|j| b.binary_search(j).is_ok()).collect()
+        };
         Self {
             blocks: self.blocks + other.blocks,
             moments: self.moments.merge(other.moments),
             entries: self.entries + other.entries,
             gram_work: self.gram_work + other.gram_work,
-            offset_columns: self.offset_columns.into_iter().chain(other.offset_columns).reduce(common),
+            offset_columns: self
+                .offset_columns
+                .into_iter()
+                .chain(other.offset_columns)
+                .reduce(common),
             ..self
         }
     }
@@ -128,7 +137,9 @@ impl Question {
         check_len("classes", self.classes, block.classes)?;
         threads::with_threads_for(block.x.stored(), threads, || match &self.job {
             None => Ok(Answer { survey: Survey::of(block)?, ..Answer::default() }),
-            Some((frame, job)) => frame.answer(job, block, fastrand::Rng::with_seed(block_id).u64(..) >> 2),
+            Some((frame, job)) => {
+                frame.answer(job, block, fastrand::Rng::with_seed(block_id).u64(..) >> 2)
+            }
         })?
     }
 }
@@ -139,42 +150,48 @@ impl Frame {
         if ids.is_empty() {
             return Ok(Answer::default());
         }
-        let shifted = (block.x.is_sparse() && !self.origin.is_empty())
-            .then(|| block.x.gather(&ids, (block.x.columns(), true), |j, value| (j as u32, value - self.origin[j])));
+        let shifted = (block.x.is_sparse() && !self.origin.is_empty()).then(|| {
+            block.x.gather(&ids, (block.x.columns(), true), |j, value| {
+                (j as u32, value - self.origin[j])
+            })
+        });
         if shifted.is_some() {
             ids = (0..ids.len() as u32).collect();
         }
         let x = shifted.as_ref().map_or(block.x, |shifted| shifted.view());
         let features = Features::new(x, self.constant).centred(&self.origin);
         let shape = Shape { rows: ids.len(), ..self.shape };
-        let rows = Rows { features: &features, ids: &ids, labels: &labels, weights: &weights, shape };
+        let rows =
+            Rows { features: &features, ids: &ids, labels: &labels, weights: &weights, shape };
         match job {
             Job::Sample { rates, seed } => {
                 let mut rng = fastrand::Rng::with_seed(seed ^ block_seed);
-                let drawn: Vec<usize> = (0..ids.len()).filter(|&i| rng.f64() < rates[labels[i] as usize]).collect();
+                let drawn: Vec<usize> =
+                    (0..ids.len()).filter(|&i| rng.f64() < rates[labels[i] as usize]).collect();
                 Ok(Answer { excerpts: vec![Excerpt::of(&rows, &drawn)], ..Answer::default() })
             }
             Job::Sweep { rule, replay, request } => {
                 let mut local = Local::new(rows, rule, Alarm::default());
                 let mut request = request.clone();
-                if let Request::Curvature(_, sampling) = &mut request {
+                if let Request::Curvature(_, sampling) | Request::Corner(_, sampling) = &mut request
+                {
                     sampling.seed ^= block_seed;
                 }
                 replay.rebuild(&mut local, &request)?;
                 Ok(Answer { sums: local.ask(request)?, ..Answer::default() })
             }
-            Job::NearMargin { rule, theta, width, share } => near_margin(rows, rule, theta, *width, *share),
+            Job::NearMargin { rule, theta, share } => near_margin(rows, rule, theta, *share),
         }
     }
 }
 
 /// `values` holds, for each label, the weighted sum of its other rows inside the margin, and then
 /// their weight.
-fn near_margin(rows: Rows, rule: &Rule, theta: &[f64], width: f64, share: f64) -> Result<Answer> {
+fn near_margin(rows: Rows, rule: &Rule, theta: &[f64], share: f64) -> Result<Answer> {
     let mut local = Local::new(rows, rule, Alarm::default());
     local.ask(Request::Start(theta.into()))?;
     let terms: Vec<f64> = local.terms().collect();
-    let mut near: Vec<usize> = (0..terms.len()).filter(|&i| terms[i].abs() <= width).collect();
+    let mut near: Vec<usize> = (0..terms.len()).collect();
     near.sort_by(|&a, &b| terms[a].abs().total_cmp(&terms[b].abs()));
     near.truncate((share * terms.len() as f64).ceil() as usize);
     near.sort_unstable();

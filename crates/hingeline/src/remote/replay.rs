@@ -73,15 +73,21 @@ impl Sweep for Stateless<'_> {
             }
             Request::Anchor(sigma) => {
                 // The first multipliers are zero, wherever the point is.
-                let theta = if replay.anchors.is_empty() { Vec::new() } else { replay.theta.clone() };
+                let theta =
+                    if replay.anchors.is_empty() { Vec::new() } else { replay.theta.clone() };
                 replay.anchors.push((theta, sigma));
                 return Ok(Sums::default());
             }
-            Request::Certify(theta, factors) => Request::Certify(next_theta.insert(theta.into_owned()).clone().into(), factors),
-            Request::Product(vector, precision) => Request::Product(vector.into_owned().into(), precision),
+            Request::Certify(theta, factors) => {
+                Request::Certify(next_theta.insert(theta.into_owned()).clone().into(), factors)
+            }
+            Request::Product(vector, precision) => {
+                Request::Product(vector.into_owned().into(), precision)
+            }
             Request::Gradient(precision) => Request::Gradient(precision),
             Request::Line(steps) => Request::Line(steps),
             Request::Curvature(form, sampling) => Request::Curvature(form, sampling),
+            Request::Corner(columns, sampling) => Request::Corner(columns, sampling),
             Request::Squares => Request::Squares,
             Request::Range => Request::Range,
             Request::Flows => Request::Flows,

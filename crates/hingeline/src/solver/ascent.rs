@@ -15,7 +15,7 @@ use crate::objective::{Anchor, Block, Derivatives, Rule, Tally};
 use crate::sweep::{Local, Rows};
 
 const NAME: &str = "dual coordinate ascent";
-/// The square of the constant feature, as a share of the mean ‖x‖².
+/// The square of the constant feature, as a share of a typical ‖x‖².
 const BIAS_SHARE: f64 = 0.03;
 /// Rows whose gaps are summed at a time.
 const RUN: usize = 256;
@@ -38,7 +38,19 @@ pub(super) fn solve(
     let source = scaled.as_ref().unwrap_or(data);
     let mut features = source.features.clone();
     if task.penalty.free_bias {
-        features.constant = (BIAS_SHARE * source.shape.mean_norm).sqrt().max(1e-8);
+        // The median, since a few long rows would otherwise make the constant swamp the rest.
+        let mut norms: Vec<f64> = source
+            .norms
+            .iter()
+            .copied()
+            .filter(|&norm| norm > 0.0)
+            .chain([source.shape.mean_norm])
+            .collect();
+        let middle = norms.len() / 2;
+        features.constant = (crate::knob("BI", BIAS_SHARE)
+            * *norms.select_nth_unstable_by(middle, f64::total_cmp).1)
+            .sqrt()
+            .max(1e-8);
     }
     let bias_unit = if task.penalty.free_bias { features.constant } else { 1.0 };
     let inverse_spreads: Vec<f64> =
@@ -50,13 +62,17 @@ pub(super) fn solve(
     let certify = |ascent: &Ascent, monitor: &Monitor| {
         let mut theta = ascent.weights.to_theta();
         vector::scale_rows(&mut theta[..inverse_spreads.len() * k], &inverse_spreads, 1.0);
+        if task.penalty.free_bias {
+            theta[d * k..].copy_from_slice(&ascent.centre);
+        }
         vector::scale(&mut theta[d * k..], bias_unit);
         let mut rows = Local::new(data.rows(), task.rule, monitor.alarm);
         rows.set_multipliers(&ascent.slopes);
         Solution::certify_early(&mut rows, task, theta, NAME, monitor)
     };
 
-    let row_work = 2.0 * data.shape.pass_work(data.shape.rows, k) / data.shape.rows as f64;
+    // One thread, reading at random.
+    let row_work = 4.0 * data.shape.pass_work(1 << 30, k) / f64::from(1 << 30) + 8000.0;
     let (mut best, mut spent, mut optimism, mut dual) = (None, 0.0, 1.0_f64, 0.0);
     // The work done and the gap seen, by epoch.
     let mut trail: Vec<(f64, f64)> = Vec::new();
@@ -67,7 +83,7 @@ pub(super) fn solve(
             dual = ascent.dual().max(0.0);
         }
         // Each row's gap is seen just before it is closed, so the sum lags an epoch behind.
-        let rate = trail.last().map_or(1.0, |last| (seen / last.1).clamp(0.05, 1.0));
+        let rate = trail.last().map_or(1.0, |last| (seen / last.1).clamp(0.02, 1.0).sqrt());
         let gap = seen * rate + ascent.imbalance_cost(dual);
         trail.push((spent, seen));
         monitor.record(dual + gap, gap);
@@ -111,6 +127,17 @@ pub(super) fn solve(
     Ok(certify(&ascent, monitor)?.or_better(best).judged(&goal))
 }
 
+/// How much attention a row needs.
+#[derive(Clone, Copy, Default)]
+struct Rest {
+    /// Roughly what its last step gained.
+    gain: f32,
+    /// Visits in a row that changed nothing.
+    quiet: u8,
+    /// Epochs still to sit out.
+    left: u8,
+}
+
 struct Ascent<'a> {
     rows: Rows<'a>,
     norms: &'a [f64],
@@ -123,8 +150,7 @@ struct Ascent<'a> {
     centre: Vec<f64>,
     pull: Vec<f64>,
     mass: f64,
-    /// For each row, the visits in a row that changed nothing, and the epochs left to sit out.
-    rests: Vec<(u8, u8)>,
+    rests: Vec<Rest>,
     rng: fastrand::Rng,
 }
 
@@ -147,7 +173,7 @@ impl<'a> Ascent<'a> {
             centre: vec![0.0; k],
             pull: vec![0.0; k],
             mass: 0.0,
-            rests: vec![(0, 0); n],
+            rests: vec![Rest::default(); n],
             rng: fastrand::Rng::with_seed(task.seed),
         }
     }
@@ -198,23 +224,24 @@ impl<'a> Ascent<'a> {
     }
 
     fn wake_all(&mut self) {
-        self.rests.iter_mut().for_each(|rest| rest.1 = 0);
+        self.rests.iter_mut().for_each(|rest| rest.left = 0);
     }
 
     /// Visits each row that is not resting. Returns the sum of their gaps, and their number.
     fn epoch(&mut self, monitor: &Monitor) -> (f64, usize) {
-        let mut order = Vec::with_capacity(self.rests.len());
-        for (i, rest) in self.rests.iter_mut().enumerate() {
-            match rest.1.checked_sub(1) {
-                Some(left) => rest.1 = left,
-                None => order.push(i as u32),
-            }
+        let (mut order, mut count) = (vec![0; self.rests.len()], 0);
+        for (i, rest) in (0..).zip(&mut self.rests) {
+            order[count] = i;
+            count += usize::from(rest.left == 0);
+            rest.left = rest.left.saturating_sub(1);
         }
+        order.truncate(count);
         self.rng.shuffle(&mut order);
         let mut gap = 0.0;
         for run in order.chunks(RUN).take_while(|_| monitor.alarm.ringing().is_none()) {
             gap += self.visit(run).gap;
         }
+        let visits = order.len() + self.revisit(order);
         if self.free_bias {
             let mut bias = vec![0.0; self.centre.len()];
             self.weights.add_to(self.bias_row(), &mut bias);
@@ -223,7 +250,33 @@ impl<'a> Ascent<'a> {
             vector::add_scaled(&mut bias, 1.0, &self.pull);
             self.weights.set(self.bias_row(), &bias);
         }
-        (gap, order.len())
+        (gap, visits)
+    }
+
+    /// Rows that nearly repeat each other converge slowly. If a few rows made most of an epoch's
+    /// progress, this goes over them again and again. Returns the number of visits.
+    fn revisit(&mut self, mut rows: Vec<u32>) -> usize {
+        let (count, few) = (rows.len(), rows.len() / 64);
+        if few < 2 {
+            return 0;
+        }
+        let gain = |rows: &[u32]| rows.iter().map(|&i| self.rests[i as usize].gain).sum::<f32>();
+        let all = gain(&rows);
+        rows.select_nth_unstable_by(few, |&a, &b| {
+            self.rests[b as usize].gain.total_cmp(&self.rests[a as usize].gain)
+        });
+        rows.truncate(few);
+        if gain(&rows) < 0.4 as f32 * all {
+            return 0;
+        }
+        let mut visits = 0;
+        while visits < count / 3 && rows.len() > 1 {
+            self.rng.shuffle(&mut rows);
+            rows.chunks(RUN).for_each(|run| _ = self.visit(run));
+            visits += rows.len();
+            rows.retain(|&i| self.rests[i as usize].gain * count as f32 > 0.1 * all);
+        }
+        visits
     }
 
     /// Takes a step on each of these rows. Returns their tally as it was when each was reached.
@@ -237,13 +290,21 @@ impl<'a> Ascent<'a> {
         let weights: Vec<f64> = run.iter().map(|&i| self.rows.weights[i as usize]).collect();
         let norms: Vec<f64> =
             run.iter().map(|&i| self.norms[i as usize] + features.constant.powi(2)).collect();
+        let short = self.rows.shape.entries_per_row < 100;
+        let ahead = (40 / self.rows.shape.entries_per_row).clamp(1, 4);
+        ids.iter().take(2 * ahead).for_each(|&id| features.prefetch(id));
+        let mut rests: Vec<Rest> = run.iter().map(|&i| self.rests[i as usize]).collect();
+        features.prefetch_places(&ids);
         let mut before = Vec::with_capacity(run.len() * m);
         run.iter().for_each(|&i| before.extend_from_slice(&self.slopes[i as usize * m..][..m]));
         let (mut terms, mut scores, mut change, mut scratch) =
             (vec![0.0; before.len()], vec![0.0; k], vec![0.0; m], Vec::new());
 
         for (r, (terms, old)) in terms.chunks_exact_mut(m).zip(before.chunks_exact(m)).enumerate() {
-            ids.get(r + 2).inspect(|&&id| features.prefetch(id));
+            ids.get(r + 2 * ahead).inspect(|&&id| features.prefetch(id));
+            if short {
+                ids.get(r + ahead).inspect(|&&id| self.weights.prefetch(features, id));
+            }
             let (i, id, label, cost) =
                 (run[r] as usize, &ids[r..=r], &labels[r..=r], rule.c * weights[r]);
             self.reader.scores(id, &self.weights, &mut scores);
@@ -255,13 +316,16 @@ impl<'a> Ascent<'a> {
                 slopes[c] = old[c];
                 loss.ascend(&terms[c..=c], q * factor, false, &mut slopes[c..=c], &mut scratch);
             }
-            if slopes == old {
+            let moved: f64 =
+                slopes.iter().zip(old).map(|(new, old)| (new - old) * (new - old)).sum();
+            rests[r].gain = (moved * q * weights[r] / self.rows.shape.mean_weight) as f32;
+            if moved == 0.0 {
                 // Rest for longer each time, so that a row is never more than twice as stale.
-                let quiet = (self.rests[i].0 + 1).min(7);
-                self.rests[i] = (quiet, (1 << (quiet - 1)) - 1);
+                rests[r].quiet = (rests[r].quiet + 1).min(7);
+                rests[r].left = (1 << (rests[r].quiet - 1)) - 1;
                 continue;
             }
-            self.rests[i].0 = 0;
+            (rests[r].quiet, rests[r].left) = (0, 0);
             change
                 .iter_mut()
                 .zip(old)
@@ -271,6 +335,7 @@ impl<'a> Ascent<'a> {
             coding.to_scores(label, &change, &mut scores);
             self.reader.add(id, &scores, &mut self.weights);
         }
+        run.iter().zip(rests).for_each(|(&i, rest)| self.rests[i as usize] = rest);
         rule.tally(
             Block { labels: &labels, weights: &weights },
             &terms,

@@ -1,20 +1,17 @@
 //! The best bias of a two-class hinge. Where a whole interval is best, it is the middle.
 
-use super::prepare::Prepared;
 use super::{Solution, Task};
-use crate::Result;
-use crate::control::Alarm;
 use crate::objective::{Coding, LossKind};
-use crate::sweep::{Local, Request, Sweep};
+use crate::sweep::Local;
 
-/// Moves each free hinge bias to its best value for the weights. The objective cannot rise.
-pub(super) fn settle(data: &Prepared, task: &Task, mut solution: Solution) -> Result<Solution> {
-    let Coding::Signs { first, factors } = &task.rule.coding else { return Ok(solution) };
+/// Moves each free hinge bias to its best value for the weights, given rows whose terms are the
+/// solution's. The objective cannot rise.
+pub(super) fn settle(rows: &Local, task: &Task, solution: &mut Solution) {
+    let Coding::Signs { first, factors } = &task.rule.coding else { return };
     if task.rule.loss != LossKind::Hinge || !task.penalty.free_bias {
-        return Ok(solution);
+        return;
     }
-    let mut rows = Local::new(data.rows(), task.rule, Alarm::default());
-    rows.ask(Request::Start(solution.theta.as_slice().into()))?;
+    let data = rows.rows;
     let (k, bias_at, mut loss) = (factors.len(), solution.theta.len() - factors.len(), 0.0);
     let terms: Vec<f64> = rows.terms().collect();
     for (c, factor) in factors.iter().enumerate() {
@@ -29,15 +26,16 @@ pub(super) fn settle(data: &Prepared, task: &Task, mut solution: Solution) -> Re
         let mut kinks: Vec<(f64, f64)> =
             signed().map(|(sign, term, cost)| (-sign * term, cost)).collect();
         let descent: f64 = signed().filter(|row| row.0 < 0.0).map(|row| row.2).sum();
-        let change = 0.5
-            * (quantile(&mut kinks, descent * (1.0 - 1e-12))
-                + quantile(&mut kinks, descent * (1.0 + 1e-12)));
+        let low = quantile(&mut kinks, descent * (1.0 - 1e-12));
+        let reached: f64 = kinks.iter().filter(|kink| kink.0 <= low).map(|kink| kink.1).sum();
+        let next = kinks.iter().map(|kink| kink.0).filter(|&place| place > low).reduce(f64::min);
+        let change =
+            0.5 * (low + next.filter(|_| reached <= descent * (1.0 + 1e-12)).unwrap_or(low));
         solution.theta[bias_at + c] += change;
         loss +=
             signed().map(|(sign, term, cost)| cost * (term + sign * change).max(0.0)).sum::<f64>();
     }
     solution.loss = task.rule.c * loss;
-    Ok(solution.judged(&task.goal))
 }
 
 /// The first place, in increasing order, at which the weights so far reach `target`.

@@ -2,7 +2,7 @@
 
 use super::descent::descend;
 use super::prepare::Prepared;
-use super::{Holder, Solution, Start, Task, ascent, bias, reduction, working_set};
+use super::{Holder, Solution, Start, Task, ascent, reduction, working_set};
 use crate::control::{Alarm, Monitor};
 use crate::objective::Rule;
 use crate::sweep::{Local, Request, Shape, Sweep};
@@ -14,8 +14,7 @@ impl Holder for Prepared<'_> {
     }
 
     fn solve(&self, task: &Task, start: Start, monitor: &mut Monitor) -> Result<Solution> {
-        let solution = solve(self, task, start, monitor)?;
-        bias::settle(self, task, solution)
+        solve(self, task, start, monitor)
     }
 
     fn range(&self, rule: &Rule, theta: &[f64]) -> Result<(f64, f64)> {
@@ -85,8 +84,13 @@ fn ascent_alternative(task: &Task, shape: &Shape) -> Option<f64> {
         .map_or(gram, |work| work + (shape.rows as f64).powi(3))
         .min(gram);
     let (loss, stiffness) = (task.rule.loss, task.stiffness(shape));
+    let wide = shape.width.min(shape.rows * shape.entries_per_row / 4) > 3 * shape.rows;
     let suits = match shape.sparse {
-        true => hessian > 3.0 * step && (loss.has_margin() || stiffness < 50.0),
+        // Rows are nearly independent where each has columns of its own, or where C is small.
+        true if loss.is_kinked() || (loss.has_margin() && task.rule.coding.is_joint()) => {
+            hessian > step * if stiffness < 3.0 { 3.0 } else { 30.0 } && (wide || stiffness < 1e4)
+        }
+        true => hessian > 3.0 * step && (stiffness < 3.0 || wide),
         false => {
             hessian > 3.0 * step
                 && loss.is_kinked()
@@ -94,10 +98,13 @@ fn ascent_alternative(task: &Task, shape: &Shape) -> Option<f64> {
                 && task.penalty.spreads.is_none()
         }
     };
-    let alternative =
-        if loss.is_kinked() { (1000.0 * step).min(30.0 * (step + hessian)) } else { 40.0 * step };
+    let alternative = if loss.is_kinked() {
+        (1000.0 * step).min(30.0 * (step + hessian))
+    } else {
+        step * if wide { crate::knob("AL", 200.0) } else { 60.0 }
+    };
     let special = task.penalty.l1_ratio > 0.0 || task.goal.exact || task.goal.until_separated;
-    (suits && !special).then_some(alternative)
+    (suits && !special && crate::knob("NA", 0.0) == 0.0).then_some(alternative)
 }
 
 /// A holder at the start's dual point: its slopes if it has them, and otherwise those of its θ.

@@ -10,7 +10,7 @@ use super::newton::Newton;
 use super::proximal::ProximalNewton;
 use super::quasi_newton::QuasiNewton;
 use super::{Solution, Task};
-use crate::control::Monitor;
+use crate::control::{Alarm, Monitor};
 use crate::matrix::{Precision, vector};
 use crate::sweep::{Request, Shape, Sums, Sweep};
 use crate::{Error, Result};
@@ -32,6 +32,7 @@ pub(super) struct Point<'a> {
     pub steps_left: f64,
     /// How far the last direction was followed.
     pub last_step: f64,
+    pub alarm: Alarm<'a>,
 }
 
 impl Point<'_> {
@@ -123,7 +124,9 @@ impl Descent<'_> {
         // How many times the last certificate's gap was larger than the estimate that prompted it.
         let mut optimism = 1.0_f64;
         let (mut decrement, mut step, mut round_steps) = (f64::INFINITY, 1.0, 0);
-        let (mut round_is_over, mut zeros_are_exact) = (false, true);
+        let mut round_is_over = false;
+        // Weights that the last direction led to zero, but a shorter step did not.
+        let mut stragglers: Vec<usize> = Vec::new();
         loop {
             let mut sums = rows.ask(Request::Gradient(precision(&self.shape, self.stiff)))?;
             let (objective, gap) = self.estimate(&sums);
@@ -135,13 +138,15 @@ impl Descent<'_> {
                 if goal.exact { 1e-13 * objective } else { 0.5 * allowed / optimism };
             let polished =
                 !goal.exact || (decrement <= 1e-17 * objective && sums.tally.gap <= loss_allowed);
-            if gap * optimism <= allowed && polished && zeros_are_exact {
+            if gap * optimism <= allowed && polished {
+                stragglers.drain(..).for_each(|at| self.theta[at] = 0.0);
                 let solution =
                     Solution::certify(rows, task, self.theta.clone(), self.method.name())?;
                 optimism = (solution.gap() / gap).clamp(1.2 * optimism, 10.0 * optimism);
                 if self.best.insert(solution.or_better(self.best.clone())).meets(&goal) {
                     return Ok(true);
                 }
+                sums = rows.ask(Request::Gradient(precision(&self.shape, self.stiff)))?;
             }
             if goal.until_separated
                 && rows
@@ -163,7 +168,11 @@ impl Descent<'_> {
             if let Some(sigma) = self.sigma {
                 let solved = round_is_over || gap - sums.tally.gap <= 0.005 * sums.moved / sigma;
                 if solved && sums.tally.gap > loss_allowed {
-                    let growth = if round_steps <= 2 { 4.0 } else { 2.0 };
+                    let growth = if round_steps <= 2 {
+                        crate::knob("G1", 4.0)
+                    } else {
+                        crate::knob("G2", 2.0)
+                    };
                     self.smooth(rows, (growth * sigma).min(self.largest_sigma(&sums)).max(sigma))?;
                     sums = rows.ask(Request::Gradient(precision(&self.shape, self.stiff)))?;
                     round_steps = 0;
@@ -180,6 +189,7 @@ impl Descent<'_> {
                 stiff: self.stiff,
                 steps_left: trend.steps_to(allowed / optimism),
                 last_step: step,
+                alarm: monitor.alarm,
             };
             let direction = self.method.direction(rows, &point)?;
             let line = Line::new(task, &self.theta, &sums.values, &direction);
@@ -188,13 +198,18 @@ impl Descent<'_> {
                 rows.ask(Request::Aim(direction.as_slice().into(), point.precision()))?;
                 step = line.search(rows)?;
                 rows.ask(Request::Move(step))?;
+                if task.penalty.l1_ratio > 0.0 {
+                    stragglers = (0..direction.len())
+                        .filter(|&at| direction[at] != 0.0 && direction[at] == -self.theta[at])
+                        .collect();
+                }
                 vector::add_scaled(&mut self.theta, step, &direction);
                 decrement = -line.slope * step;
             }
-            zeros_are_exact = step == 1.0 || !line.ends_on_a_kink();
-            round_is_over = self
-                .sigma
-                .is_some_and(|sigma| decrement.max(-line.slope) <= 0.01 * sums.moved / sigma);
+
+            round_is_over = self.sigma.is_some_and(|sigma| {
+                decrement.max(-line.slope) <= crate::knob("RD", 0.1) * sums.moved / sigma
+            });
             round_steps += 1;
             if std::env::var_os("HL").is_some() {
                 eprintln!(
@@ -215,7 +230,7 @@ impl Descent<'_> {
         let gentle =
             (1e3 / self.task.stiffness(&self.shape)).max(self.task.rule.c.recip().min(1e-3));
         let _ = (gentle, anchored);
-        0.5 / self.task.rule.margin
+        crate::knob("S0", 0.5) / self.task.rule.margin
     }
 
     /// Past this σ, rounding in the terms would swamp the slopes.
@@ -284,7 +299,7 @@ impl Trend {
     }
 
     fn has_stalled(&self) -> bool {
-        self.idle > 30 || self.flat > 2000
+        self.idle > 30 + self.best.len() / 2 || self.flat > 2000
     }
 
     fn steps_to(&self, gap: f64) -> f64 {

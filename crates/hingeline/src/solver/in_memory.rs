@@ -40,7 +40,7 @@ pub(crate) fn certify(settings: &Settings, data: &Data, model: &Model) -> Result
         let task = training.task(&rule);
         let mut rows = anchored_rows(rows, &task, &start, &monitor)?;
         rows.terms_are_exact = true;
-        let mut solution = Solution::certify(&mut rows, &task, start.theta, "")?;
+        let (mut solution, _) = Solution::measure(&mut rows, &task, start.theta, "")?;
         if settings.c_for(1.0).is_finite() {
             return Ok(training.certificate(&solution.judged(&task.goal), &monitor));
         }

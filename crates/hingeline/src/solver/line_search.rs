@@ -47,11 +47,6 @@ impl<'a> Line<'a> {
         self.ridge.0 + step * self.ridge.1 + self.kinks.iter().map(of_kink).sum::<f64>()
     }
 
-    /// Whether a full step would bring some weight to exactly zero.
-    pub fn ends_on_a_kink(&self) -> bool {
-        self.kinks.iter().any(|(value, change, _)| value + change == 0.0)
-    }
-
     /// Finds where the slope is near zero, by Newton's method inside a bracket. It looks at slopes
     /// alone, which stay accurate after differences of the objective have drowned in rounding.
     pub fn search(&self, rows: &mut dyn Sweep) -> Result<f64> {
@@ -59,10 +54,9 @@ impl<'a> Line<'a> {
         let capped = self.task.penalty.l1_ratio > 0.0;
         let accuracy = if self.task.rule.loss.has_margin() { 0.05 } else { 0.3 };
         // Where a request is dear, one request tries several steps.
-        let fan: &[f64] = if rows.local().is_some() {
-            &[1.0]
-        } else {
-            &[1.0, 0.8, 1.25, 0.6, 1.7, 0.4, 2.5, 0.2, 0.05]
+        let (fan, narrow): (&[f64], _) = match rows.local() {
+            Some(_) => (&[1.0], 0.2 * accuracy),
+            None => (&[1.0, 0.8, 1.25, 0.6, 1.6, 0.45, 2.2, 0.32, 0.22, 0.15, 0.1, 0.03], 0.51),
         };
         let (mut low, mut high, mut guess) = ((0.0, self.slope), (f64::INFINITY, 0.0), 1.0);
         for round in 0..60 {
@@ -93,7 +87,7 @@ impl<'a> Line<'a> {
                 }
             }
             let secant = low.0 + (high.0 - low.0) * low.1 / (low.1 - high.1);
-            if high.0 - low.0 <= 0.2 * accuracy * low.0 {
+            if high.0 - low.0 <= narrow * low.0 {
                 return Ok(if secant.is_finite() { secant } else { low.0 });
             }
             guess = match nearest.1 {

@@ -27,8 +27,8 @@ pub(crate) use classes::Classes;
 pub(crate) use descent::descend;
 pub(crate) use in_memory::{certify, check_size, fit, solve_copy};
 pub(crate) use line_search::Line;
-pub(crate) use train::{Training, constant};
 pub(crate) use task::{Goal, Solution, Start, Task};
+pub(crate) use train::{Training, constant};
 
 use crate::Result;
 use crate::control::Monitor;

@@ -13,11 +13,14 @@ use crate::sweep::{Request, Sweep};
 pub(super) struct Newton {
     schedule: Schedule,
     preconditioner: Option<Preconditioner>,
+
+    /// The products that the preconditioner needed when it was new.
+    fresh_products: usize,
 }
 
 impl Newton {
     pub fn new(task: &Task) -> Self {
-        Self { schedule: Schedule::new(task.seed), preconditioner: None }
+        Self { schedule: Schedule::new(task.seed), preconditioner: None, fresh_products: 0 }
     }
 }
 
@@ -35,7 +38,7 @@ impl Method for Newton {
         let preconditioner =
             self.preconditioner.as_ref().expect("the first step always builds one");
         let (shape, k) = (&point.shape, point.task.outputs());
-        self.schedule.spend(shape.step_work(k));
+        self.schedule.spend(shape.step_work(k), 0.0);
         let mut downhill = point.full_gradient();
         vector::scale(&mut downhill, -1.0);
         if plan.is_some() && preconditioner.exact {
@@ -47,23 +50,29 @@ impl Method for Newton {
         let patience = if point.task.goal.exact {
             1e3
         } else if point.last_step < 0.3 {
-            5.0
+            crate::knob("P1", 5.0)
         } else {
-            20.0
+            crate::knob("P2", 20.0)
         };
         let limit = (patience * shape.step_work(k) / product_work).clamp(2.0, 2000.0) as usize;
         let accuracy = if point.task.goal.exact {
             1e-4
-        } else if plan.is_some_and(|plan| plan.sampling.share < 1.0) {
-            0.3
+        } else if preconditioner.sampled {
+            crate::knob("A1", 0.3)
         } else {
-            0.1
+            crate::knob("A2", 0.1)
         };
         let mut hessian = Hessian { rows, point, preconditioner };
         let (direction, products) = conjugate_gradients(&mut hessian, downhill, accuracy, limit)?;
-        self.schedule.spend(products as f64 * product_work);
+        if plan.is_some() {
+            self.fresh_products = products;
+        }
+        self.schedule.spend(
+            products as f64 * product_work,
+            products.saturating_sub(self.fresh_products) as f64 * product_work,
+        );
         if std::env::var_os("HL").is_some() {
-            eprint!("[cg {products}] ");
+            eprint!("[cg {products} {} ] ", plan.is_some());
         } //TRACE
         Ok(direction)
     }

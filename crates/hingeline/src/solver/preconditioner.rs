@@ -3,7 +3,7 @@
 use super::descent::Point;
 use super::schedule::Plan;
 use crate::matrix::{Factor, Precision, vector, zeros};
-use crate::sweep::{Form, Request, Sweep};
+use crate::sweep::{Form, Request, Sampling, Sweep};
 use crate::{Result, threads};
 
 pub(super) struct Preconditioner {
@@ -13,12 +13,14 @@ pub(super) struct Preconditioner {
     joint: bool,
     /// Whether it was, when built, the Hessian itself.
     pub exact: bool,
+    pub sampled: bool,
     /// The work of applying it once.
     pub work: f64,
 }
 
 enum Inverse {
-    Diagonal(Vec<f64>),
+    /// A diagonal, and perhaps a factor that replaces it on some rows of θ.
+    Diagonal(Vec<f64>, Option<(Vec<usize>, Factor)>),
     /// One factor for all scores, or one of the whole Hessian.
     One(Factor),
     Blocks(Vec<Factor>),
@@ -44,8 +46,9 @@ impl Preconditioner {
             Form::Diagonal => {
                 let mut diagonal = fetch(Form::Diagonal)?;
                 add_penalty(point, &mut diagonal, 1);
+                let corner = corner(rows, point, &diagonal, plan)?;
                 (
-                    Inverse::Diagonal(diagonal.iter().map(|entry| entry.recip()).collect()),
+                    Inverse::Diagonal(diagonal.iter().map(|entry| entry.recip()).collect(), corner),
                     (30 * width * k) as f64,
                 )
             }
@@ -86,6 +89,7 @@ impl Preconditioner {
             inverse,
             outputs: k,
             joint,
+            sampled,
             exact: whole && !sampled && precision == Precision::Double,
             work,
         })
@@ -95,7 +99,18 @@ impl Preconditioner {
         let (k, mut result) = (self.outputs, vector.to_vec());
         let threads = threads::shares(self.work as usize / 100);
         match &self.inverse {
-            Inverse::Diagonal(inverse) => vector::scale_rows(&mut result, inverse, 1.0),
+            Inverse::Diagonal(inverse, corner) => {
+                vector::scale_rows(&mut result, inverse, 1.0);
+                if let Some((members, factor)) = corner {
+                    let mut part: Vec<f64> =
+                        members.iter().flat_map(|j| &vector[j * k..][..k]).copied().collect();
+                    factor.solve(&mut part, 1);
+                    members
+                        .iter()
+                        .zip(part.chunks(k))
+                        .for_each(|(j, row)| result[j * k..][..k].copy_from_slice(row));
+                }
+            }
             Inverse::One(factor) => factor.solve(&mut result, threads),
             Inverse::Blocks(factors) => {
                 let solve = |c: usize| {
@@ -121,6 +136,43 @@ impl Preconditioner {
         }
         result
     }
+}
+
+/// Factors the Gram matrix of a sparse matrix's heaviest columns and the bias. In tables and in
+/// text, a few columns are in most rows and hold nearly all the correlation.
+fn corner(
+    rows: &mut dyn Sweep,
+    point: &Point,
+    diagonal: &[f64],
+    plan: &Plan,
+) -> Result<Option<(Vec<usize>, Factor)>> {
+    let (shape, penalty) = (&point.shape, &point.task.penalty);
+    let stiffness = |j: usize| diagonal[j] / penalty.factors(j).1;
+    let mut members: Vec<usize> =
+        (0..penalty.features).filter(|&j| shape.sparse && stiffness(j) > 30.0).collect();
+    if members.is_empty() {
+        return Ok(None);
+    }
+    let most = (shape.pass_work(point.curved.min(shape.rows), 1).cbrt() as usize)
+        .clamp(16, crate::knob("CO", 256.0) as usize);
+    if members.len() > most {
+        members.select_nth_unstable_by(most, |&a, &b| stiffness(b).total_cmp(&stiffness(a)));
+        members.truncate(most);
+        members.sort_unstable();
+    }
+    let share = (40 * members.len()) as f64 / shape.rows as f64;
+    let sampling = Sampling { share, precision: Precision::Double, ..plan.sampling };
+    let mut gram =
+        rows.ask(Request::Corner(members.iter().map(|&j| j as u32).collect(), sampling))?.values;
+    members.push(penalty.features);
+    for (entry, &j) in gram.iter_mut().step_by(members.len() + 1).zip(&members) {
+        *entry += penalty.factors(j).1;
+        // A sample can miss a column that is rare but large.
+        if *entry < 0.5 * diagonal[j] {
+            *entry = diagonal[j];
+        }
+    }
+    Ok(Some((members, Factor::new(&gram, Precision::Double, 1))))
 }
 
 /// Adds the L2 penalty to a diagonal whose entries are `step` apart.

@@ -35,10 +35,12 @@ impl Secants {
                 // Only rounding makes a convex function look like this.
                 self.pairs.clear();
             }
-            if self.pairs.len() > self.capacity {
-                self.pairs.pop_front();
-            }
+            self.keep(self.capacity);
         }
+    }
+
+    pub fn keep(&mut self, newest: usize) {
+        self.pairs.drain(..self.pairs.len().saturating_sub(newest));
     }
 }
 
@@ -55,7 +57,9 @@ impl QuasiNewton {
         let size = shape.width * task.outputs();
         let by_work = shape.step_work(task.outputs()) as usize / (200 * size);
         let capacity = (shape.budget / (48 * size)).min(by_work).min(20);
-        let suits = capacity >= 5 && !task.rule.loss.has_margin() && !task.goal.exact;
+        let suits = capacity >= crate::knob("CAP", 5.0) as usize
+            && !task.rule.loss.has_margin()
+            && !task.goal.exact;
         suits.then(|| Self {
             schedule: Schedule::new(task.seed),
             preconditioner: None,
@@ -75,12 +79,14 @@ impl Method for QuasiNewton {
         if let Some(plan) = self.schedule.next(point) {
             self.preconditioner = None;
             if self.preconditioner.insert(Preconditioner::build(rows, point, &plan)?).exact {
-                self.secants.pairs.clear();
+                self.secants.keep(0);
             }
+            // Older pairs describe curvature that the new matrix knows better.
+            self.secants.keep(2);
         }
         let preconditioner =
             self.preconditioner.as_ref().expect("the first step always builds one");
-        self.schedule.spend(point.shape.step_work(point.task.outputs()));
+        self.schedule.spend(point.shape.step_work(point.task.outputs()), 0.0);
 
         let pairs = &self.secants.pairs;
         scale(&mut direction, -1.0);
@@ -93,7 +99,8 @@ impl Method for QuasiNewton {
         }
         direction = preconditioner.apply(&direction);
         if let Some((s, y)) = pairs.back() {
-            scale(&mut direction, dot(s, y) / dot(y, &preconditioner.apply(y)));
+            // The usual scale follows the stiffest directions, which the pairs already cover.
+            scale(&mut direction, 1.4 * dot(s, y) / dot(y, &preconditioner.apply(y)));
         }
         for ((s, y), (share, curvature)) in pairs.iter().zip(shares.into_iter().rev()) {
             let correction = share - dot(y, &direction) / curvature;

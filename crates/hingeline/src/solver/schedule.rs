@@ -9,7 +9,7 @@ use crate::matrix::Precision;
 use crate::sweep::{Form, Sampling};
 
 /// Rows drawn for a Gram matrix, for each of its columns.
-const DRAWS_PER_COLUMN: f64 = 4.0;
+const DRAWS_PER_COLUMN: f64 = 2.0;
 
 pub(super) struct Plan {
     pub form: Form,
@@ -24,6 +24,7 @@ pub(super) struct Schedule {
     /// Work done since the last build, and since the form last changed.
     since_build: f64,
     since_change: f64,
+    waste: f64,
     /// Builds in the current form.
     builds: u32,
     seed: u64,
@@ -34,7 +35,9 @@ impl Schedule {
         Self { seed: seed >> 1, ..Self::default() }
     }
 
-    pub fn spend(&mut self, work: f64) {
+    /// Notes work done, of which `waste` is known to be due to a stale matrix.
+    pub fn spend(&mut self, work: f64, waste: f64) {
+        self.waste += waste;
         self.since_build += work;
         self.since_change += work;
     }
@@ -52,18 +55,21 @@ impl Schedule {
                 plan.work <= (2.0 * self.since_change).min(0.7 * ahead)
             }
             Some(current) if rung < current => false,
-            // Curvature jumps where a loss has a margin, and a stale matrix is then of little use.
-            Some(_) if piecewise => plan.work <= 2.0 * self.since_build,
-            Some(_) if plan.work <= step => true,
+            Some(_) if plan.work <= crate::knob("RS", 1.0) * step => true,
+            Some(_) if piecewise => {
+                plan.work
+                    <= crate::knob("RW", 2.0) * self.waste
+                        + crate::knob("RX", 0.3) * self.since_build
+            }
             Some(_) => {
-                plan.work <= (2.0 * self.since_build / f64::from(self.builds)).min(0.4 * ahead)
+                plan.work <= (1.3 * self.since_build / f64::from(self.builds)).min(0.4 * ahead)
             }
         };
         let rung = plans.iter().enumerate().rposition(affordable)?;
         if self.rung != Some(rung) {
             (self.rung, self.since_change, self.builds) = (Some(rung), 0.0, 0);
         }
-        (self.since_build, self.builds) = (0.0, self.builds + 1);
+        (self.since_build, self.waste, self.builds) = (0.0, 0.0, self.builds + 1);
         self.seed += 1 << 20;
         Some(plans.swap_remove(rung))
     }
@@ -87,7 +93,20 @@ impl Schedule {
             Form::Pairs => (terms, 2.0 * k, k.powi(3) * cube),
         };
         let per_row = shape.gram_work_per_row as f64 + 40.0 * shape.entries_per_row as f64;
-        let wanted = (DRAWS_PER_COLUMN * width * scores).max(0.5 * step / per_row);
+        // Later matrices serve for longer, so they repay more rows.
+        let least = DRAWS_PER_COLUMN
+            * match (rule.loss.has_margin(), point.task.penalty.l1_ratio > 0.0) {
+                (true, false) => 2.0,
+                (_, l1) => f64::from(1 + self.builds.min(4)) + if l1 { 2.0 } else { 0.0 },
+            }
+            * width
+            * scores;
+        let spare = 0.5 * step / per_row;
+        let wanted = least.max(if scores == 1.0 || rule.loss.has_margin() {
+            spare
+        } else {
+            spare.min(8.0 * least)
+        });
         let slack = if rule.loss.has_margin() || shape.sparse { 3.0 } else { 1.5 };
         let whole = members <= slack * wanted || point.task.goal.exact || form == Form::Diagonal;
         let arithmetic = if whole { members } else { wanted } * per_row + factoring;

@@ -78,18 +78,21 @@ pub(crate) struct Solution {
 }
 
 impl Solution {
-    /// Computes P at θ, and D at the holder's current slopes, in f64.
+    /// As [`Self::measure`], after which a hinge's bias is moved to its best value.
     pub fn certify(
         rows: &mut dyn Sweep,
         task: &Task,
         theta: Vec<f64>,
         solver: &'static str,
     ) -> Result<Self> {
-        Self::certify_with_gradient(rows, task, theta, solver).map(|(solution, _)| solution)
+        let (mut solution, _) = Self::measure(rows, task, theta, solver)?;
+        rows.local().inspect(|rows| super::bias::settle(rows, task, &mut solution));
+        Ok(solution)
     }
 
-    /// As [`Self::certify`], with the loss gradient of the dual point.
-    pub fn certify_with_gradient(
+    /// Computes P at θ, and D at the holder's current slopes, in f64. Also returns the loss gradient
+    /// that those slopes make.
+    pub fn measure(
         rows: &mut dyn Sweep,
         task: &Task,
         theta: Vec<f64>,

@@ -5,7 +5,7 @@ use super::choose::{anchored_rows, descend_from};
 use super::prepare::Prepared;
 use super::{Goal, Solution, Start, Task};
 use crate::control::Monitor;
-use crate::matrix::{DROPPED, zeros};
+use crate::matrix::zeros;
 use crate::objective::Penalty;
 use crate::sweep::Shape;
 use crate::{Result, Stop};
@@ -29,7 +29,7 @@ pub(super) fn solve(
     let mut chosen: Vec<bool> =
         start.theta.chunks(k).take(features).map(|w| w.iter().any(|&w| w != 0.0)).collect();
     let (mut best, mut tol, mut solver) = (None, 1.0_f64, "proximal Newton");
-    let mut spent = false;
+    let (mut spent, mut rounds) = (false, 0);
     loop {
         let mut rows = anchored_rows(data, task, &start, monitor)?;
         if monitor.stop().is_some() {
@@ -37,17 +37,26 @@ pub(super) fn solve(
                 .or_better(best)
                 .judged(&goal));
         }
-        let (solution, gradient) =
-            Solution::certify_with_gradient(&mut rows, task, start.theta.clone(), solver)?;
+        let (mut solution, gradient) =
+            Solution::measure(&mut rows, task, start.theta.clone(), solver)?;
+        super::bias::settle(&rows, task, &mut solution);
         let gap = solution.gap() / solution.objective();
         let pull = |j: usize| {
             gradient[j * k..][..k].iter().fold(0.0, |top, v| v.abs().max(top))
                 / task.penalty.factors(j).0
         };
+        if rounds < 4 {
+            // Early choices are poor. Later the set only grows, so that it cannot cycle.
+            (0..features).for_each(|j| {
+                chosen[j] = chosen[j]
+                    && (pull(j) > 0.6 || start.theta[j * k..][..k].iter().any(|&w| w != 0.0))
+            });
+        }
+        rounds += 1;
         let mut candidates: Vec<(f64, usize)> = (0..features)
             .filter(|&j| !chosen[j])
             .map(|j| (pull(j), j))
-            .filter(|c| c.0 > 0.8)
+            .filter(|c| c.0 > 0.6)
             .collect();
         let violated = candidates.iter().any(|candidate| candidate.0 > 1.0);
         let solution = solution.or_better(best);
@@ -74,8 +83,8 @@ pub(super) fn solve(
             0.5 * goal.allowed(solution.objective(), solution.bound) / solution.objective();
         tol = match (goal.exact, complete) {
             (true, _) => 0.0,
-            (false, true) => needed.min(0.3 * tol).max(1e-3 * gap.min(tol)),
-            (false, false) => (0.1 * gap).clamp(needed.min(0.03), 0.03),
+            (false, true) => needed.min(0.3 * tol),
+            (false, false) => 0.9 * gap,
         };
         let part = solve_on(
             data,
@@ -101,10 +110,10 @@ fn solve_on(
     monitor: &mut Monitor,
 ) -> Result<Solution> {
     let (k, features) = (task.outputs(), task.penalty.features);
-    let mut places = vec![DROPPED; features];
-    (0..).zip(columns).for_each(|(place, &j)| places[j] = place);
-    let x = data.features.x;
-    let copy = x.gather(&data.ids, (columns.len(), x.is_sparse()), |j, value| (places[j], value));
+    let copy = data
+        .features
+        .x
+        .gather_columns(&data.ids, &columns.iter().map(|&j| j as u32).collect::<Vec<_>>());
     let centre: Vec<f64> =
         columns.iter().filter_map(|&j| data.features.centre().get(j).copied()).collect();
     let part = data.with_matrix(copy.view(), &centre)?;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::share::Share;
 use super::{Local, Sums};
-use crate::matrix::{Precision, vector, zeros};
+use crate::matrix::{Features, Precision, vector, zeros};
 use crate::objective::Coding;
 use crate::threads;
 
@@ -45,6 +45,36 @@ pub(crate) struct Sampling {
 struct Members {
     ids: Vec<u32>,
     weights: Vec<f64>,
+}
+
+/// A list that sheds most of its light rows as it grows, well short of where a draw would.
+#[derive(Clone, Default)]
+struct Shortlist {
+    members: Members,
+    /// Lighter rows are pooled, and the one that fills the pool stands for it.
+    floor: f64,
+    pool: f64,
+    total: f64,
+    target: f64,
+}
+
+impl Shortlist {
+    #[inline]
+    fn push(&mut self, id: u32, mut weight: f64) {
+        if weight <= self.floor {
+            self.pool += weight;
+            if self.pool <= self.floor {
+                return;
+            }
+            self.pool -= self.floor;
+            weight = self.floor;
+        }
+        self.members.push(id, weight);
+        self.total += weight;
+        if self.members.ids.len() as f64 > self.target {
+            self.floor = 0.5 * self.total / self.target;
+        }
+    }
 }
 
 impl Members {
@@ -90,8 +120,9 @@ impl Members {
 }
 
 impl Share<'_> {
-    fn members(&self, form: Form, coding: &Coding) -> Vec<Members> {
-        let mut lists = vec![Members::default(); form.count(coding.outputs())];
+    fn members(&self, form: Form, coding: &Coding, target: f64) -> Vec<Members> {
+        let mut lists =
+            vec![Shortlist { target, ..Shortlist::default() }; form.count(coding.outputs())];
         let joint = coding.is_joint();
         self.for_each_curved(|id, label, h, coupling| {
             let total = if joint { vector::sum(h) } else { 0.0 };
@@ -123,7 +154,7 @@ impl Share<'_> {
                 }
             }
         });
-        lists
+        lists.into_iter().map(|list| list.members).collect()
     }
 }
 
@@ -133,19 +164,32 @@ impl Local<'_> {
         self.shares.iter().for_each(|share| share.for_each_curved(&mut visit));
     }
 
-    pub(super) fn grams(&self, form: Form, sampling: Sampling) -> Sums {
+    pub(super) fn grams(&self, form: Form, columns: Option<&[u32]>, sampling: Sampling) -> Sums {
         let (features, coding) = (self.rows.features, &self.rule.coding);
-        let parts = threads::map(self.shares.iter().collect(), |share| share.members(form, coding));
-        let size = if form == Form::Diagonal { features.width() } else { features.width().pow(2) };
-        let count = form.count(coding.outputs());
         let target = (sampling.share * self.rows.ids.len() as f64).max(1.0);
+        let parts =
+            threads::map(self.shares.iter().collect(), |share| share.members(form, coding, target));
+        let width = columns.map_or(features.width(), |columns| columns.len() + 1);
+        let size = if form == Form::Diagonal { width } else { width * width };
+        let count = form.count(coding.outputs());
+
         let add = |members: &Members, part: std::ops::Range<usize>, sum: &mut [f64]| {
             let (ids, weights) = (&members.ids[part.clone()], &members.weights[part]);
-            match form {
-                Form::Diagonal => features.add_squares(ids, weights, sum),
-                _ => features.add_gram(ids, weights, sampling.precision, sum, &|| {
-                    self.alarm.ringing().is_some()
-                }),
+            let abandon = || self.alarm.ringing().is_some();
+            match (form, columns) {
+                (Form::Diagonal, _) => features.add_squares(ids, weights, sum),
+                (_, None) => features.add_gram(ids, weights, sampling.precision, sum, &abandon),
+                (_, Some(columns)) => {
+                    let copy = features.x.gather_columns(ids, columns);
+                    let ids: Vec<u32> = (0..ids.len() as u32).collect();
+                    Features::new(copy.view(), features.constant).add_gram(
+                        &ids,
+                        weights,
+                        sampling.precision,
+                        sum,
+                        &abandon,
+                    );
+                }
             }
         };
         let mut values: Vec<f64> = zeros(count * size);

@@ -1,7 +1,7 @@
 //! Rows in this process, shared among threads.
 
 use super::share::Share;
-use super::{Request, Shape, Sums, Sweep};
+use super::{Form, Request, Shape, Sums, Sweep};
 use crate::control::Alarm;
 use crate::matrix::{Features, Precision, Weights};
 use crate::objective::{Block, Rule};
@@ -94,14 +94,18 @@ impl Sweep for Local<'_> {
     }
 
     fn ask(&mut self, request: Request<'_>) -> Result<Sums> {
-        let sums = if let Request::Curvature(form, sampling) = request {
-            self.grams(form, sampling)
-        } else {
-            let weights = self.pack(&request);
-            let answers = threads::map(self.shares.iter_mut().collect(), |share| {
-                share.answer(&request, weights.as_ref())
-            });
-            answers.into_iter().fold(Sums::default(), Sums::merge)
+        let sums = match &request {
+            Request::Curvature(form, sampling) => self.grams(*form, None, *sampling),
+            Request::Corner(columns, sampling) => {
+                self.grams(Form::Shared, Some(columns), *sampling)
+            }
+            _ => {
+                let weights = self.pack(&request);
+                let answers = threads::map(self.shares.iter_mut().collect(), |share| {
+                    share.answer(&request, weights.as_ref())
+                });
+                answers.into_iter().fold(Sums::default(), Sums::merge)
+            }
         };
         // An interrupted sweep leaves its sums incomplete.
         if request.can_be_interrupted() && self.alarm.ringing().is_some() {
@@ -125,6 +129,7 @@ impl Request<'_> {
                 | Self::Gradient(_)
                 | Self::Line(_)
                 | Self::Curvature(..)
+                | Self::Corner(..)
                 | Self::Product(..)
         )
     }

@@ -45,6 +45,8 @@ pub(crate) enum Request<'a> {
     Line(Vec<f64>),
     /// Gram matrices weighted by the curvature, one after another.
     Curvature(Form, Sampling),
+    /// The shared Gram matrix of just these columns, given in order, and the constant.
+    Corner(Vec<u32>, Sampling),
     /// The Hessian times a vector.
     Product(Cow<'a, [f64]>, Precision),
     /// The weighted sum of each column's squares.

@@ -65,19 +65,20 @@ pub(super) struct ByGram<'a> {
     /// For each place, its entry of every p and m in turn.
     updates: Vec<f64>,
     rank: usize,
+    /// The factor on the Gram matrices that makes them agree with the latest pair.
+    scale: f64,
 }
 
 impl<'a> ByGram<'a> {
     pub fn new(grams: &'a Grams, secants: &Secants) -> Self {
         let rank = 2 * secants.pairs.len();
-        let mut model = Self { grams, updates: vec![0.0; grams.len() * rank], rank };
+        let mut model = Self { grams, updates: vec![0.0; grams.len() * rank], rank, scale: 1.0 };
+        if let Some((s, y)) = secants.pairs.back() {
+            let ratio = dot(s, y) / dot(s, &model.times(s));
+            model.scale = if ratio > 0.0 { ratio.clamp(0.2, 5.0) } else { 1.0 };
+        }
         for (pair, (s, y)) in secants.pairs.iter().enumerate() {
-            let mut state = model.state();
-            s.iter()
-                .enumerate()
-                .filter(|(_, s)| **s != 0.0)
-                .for_each(|(at, &s)| model.shift(&mut state, at, s));
-            let product: Vec<f64> = (0..s.len()).map(|at| model.slope(&state, at)).collect();
+            let product = model.times(s);
             let (measured, modelled) = (dot(s, y), dot(s, &product));
             // A step that the loss hardly felt would make the model nearly singular.
             if modelled > 0.0 && measured > 1e-3 * modelled {
@@ -88,6 +89,16 @@ impl<'a> ByGram<'a> {
             }
         }
         model
+    }
+
+    fn times(&self, vector: &[f64]) -> Vec<f64> {
+        let mut state = self.state();
+        vector
+            .iter()
+            .enumerate()
+            .filter(|(_, v)| **v != 0.0)
+            .for_each(|(at, &v)| self.shift(&mut state, at, v));
+        (0..vector.len()).map(|at| self.slope(&state, at)).collect()
     }
 
     fn updates(&self, at: usize) -> &[f64] {
@@ -102,7 +113,7 @@ impl Quadratic for ByGram<'_> {
 
     fn shift(&self, state: &mut [f64], at: usize, change: f64) {
         let (column, start) = self.grams.column(at);
-        add_scaled(&mut state[start..], change, column);
+        add_scaled(&mut state[start..], self.scale * change, column);
         for (sums, entries) in
             state[self.grams.len()..].chunks_mut(2).zip(self.updates(at).chunks(2))
         {
@@ -124,12 +135,20 @@ impl Quadratic for ByGram<'_> {
                 .sum::<f64>()
     }
 
+    fn work(&self) -> f64 {
+        2000.0 + 10.0 * self.grams.column(0).0.len() as f64
+    }
+
+    fn links_classes(&self) -> bool {
+        self.grams.form == Form::Pairs
+    }
+
     fn block(&self, at: usize) -> Option<usize> {
         (self.grams.form != Form::Diagonal).then_some(at % self.grams.blocks)
     }
 
     fn entry(&self, a: usize, b: usize) -> f64 {
         let (column, start) = self.grams.column(a);
-        column[self.grams.slot(b) - start]
+        self.scale * column[self.grams.slot(b) - start]
     }
 }

@@ -5,10 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use super::Quadratic;
+use super::{Quadratic, best_shift};
 use crate::Result;
 use crate::matrix::{Factor, Precision, zeros};
 use crate::solver::conjugate::{Operator, conjugate_gradients};
+use crate::solver::descent::Point;
 
 /// A place of θ that may move, and what the model says of it apart from B.
 pub(super) struct Coordinate {
@@ -28,10 +29,17 @@ pub(super) struct Lasso<'a> {
     extra: Vec<f64>,
     curvatures: Vec<f64>,
     state: Vec<f64>,
+    order: Vec<usize>,
+    rng: fastrand::Rng,
+    point: &'a Point<'a>,
+    /// The share of its diagonal that is added to the Newton system, so that flat directions do not
+    /// carry a step far past the nearest zero.
+    caution: f64,
+    spent: f64,
 }
 
 impl<'a> Lasso<'a> {
-    pub fn new(model: &'a dyn Quadratic, coordinates: &'a [Coordinate]) -> Self {
+    pub fn new(model: &'a dyn Quadratic, coordinates: &'a [Coordinate], point: &'a Point) -> Self {
         let of = |c: &Coordinate| {
             let diagonal = model.diagonal(c.at).max(0.0);
             // Repeated columns make B singular.
@@ -40,19 +48,38 @@ impl<'a> Lasso<'a> {
         };
         let (extra, curvatures) = coordinates.iter().map(of).unzip();
         let values = coordinates.iter().map(|c| c.start).collect();
-        Self { model, coordinates, values, extra, curvatures, state: model.state() }
+        let (order, rng) =
+            ((0..coordinates.len()).collect(), fastrand::Rng::with_seed(point.task.seed));
+        Self {
+            model,
+            coordinates,
+            values,
+            extra,
+            curvatures,
+            state: model.state(),
+            order,
+            rng,
+            point,
+            caution: 1e-14,
+            spent: 0.0,
+        }
     }
 
-    /// Returns each coordinate's new value, once a sweep moves `accuracy` times as far as the first.
-    pub fn minimise(mut self, accuracy: f64, sweeps: usize) -> Vec<f64> {
+    /// Returns each coordinate's new value, once a sweep moves `accuracy` times as far as the first,
+    /// or `budget` has been spent.
+    pub fn minimise(mut self, accuracy: f64, budget: f64) -> Vec<f64> {
         let first = self.sweep();
         let mut last = first;
-        for _ in 0..sweeps {
+        while self.spent < budget && self.point.alarm.ringing().is_none() {
             let moved = self.sweep();
             if moved <= accuracy * accuracy * first * (1.0 - moved / last).max(1e-3) {
                 break;
             }
-            if moved > 0.6 * last {
+            if std::env::var_os("HL").is_some() {
+                eprint!("{}", if moved > 0.7 * last { 'N' } else { '.' });
+            } //TRACE
+            if moved > 0.7 * last {
+                self.centre_classes();
                 self.newton_step();
             }
             last = moved;
@@ -72,7 +99,12 @@ impl<'a> Lasso<'a> {
     /// Minimises over each coordinate in turn. Returns the squared distance moved.
     fn sweep(&mut self) -> f64 {
         let mut moved = 0.0;
-        for (i, c) in self.coordinates.iter().enumerate() {
+        self.spent += self.model.work() * self.order.len() as f64;
+        // A fixed order is far slower on columns that are all correlated alike.
+        self.rng.shuffle(&mut self.order);
+        for place in 0..self.order.len() {
+            let i = self.order[place];
+            let c = &self.coordinates[i];
             let (curvature, slope) = (self.curvatures[i], self.slope(i));
             let pull = curvature * self.values[i] - slope;
             let value = match pull.abs() {
@@ -89,6 +121,27 @@ impl<'a> Lasso<'a> {
         moved
     }
 
+    /// Where all of a feature's joint weights are off zero, the Newton system is singular. Moving
+    /// them together to their least penalty puts one on zero.
+    fn centre_classes(&mut self) {
+        let k = self.point.task.outputs();
+        for first in (0..self.values.len()).filter(|_| self.model.links_classes()) {
+            let Coordinate { at, l1, l2, .. } = self.coordinates[first];
+            let is_whole = at % k == 0
+                && l1 > 0.0
+                && self.coordinates.get(first + k - 1).is_some_and(|last| last.at == at + k - 1);
+            let shift = if is_whole {
+                best_shift(self.values[first..first + k].to_vec(), l1, l2)
+            } else {
+                0.0
+            };
+            for c in (0..k).filter(|_| shift != 0.0) {
+                self.values[first + c] -= shift;
+                self.model.shift(&mut self.state, at + c, -shift);
+            }
+        }
+    }
+
     /// Solves for the coordinates that are off zero, and goes as far that way as pays, with each
     /// stopping at zero.
     fn newton_step(&mut self) {
@@ -102,7 +155,8 @@ impl<'a> Lasso<'a> {
             .collect();
         let mut subspace = Subspace::new(self, &free);
         let accuracy = if subspace.factors.is_empty() { 0.1 } else { 1e-3 };
-        let Ok((direction, _)) = conjugate_gradients(&mut subspace, downhill.clone(), accuracy, 25)
+        let Ok((direction, mut products)) =
+            conjugate_gradients(&mut subspace, downhill.clone(), accuracy, 25)
         else {
             return;
         };
@@ -122,7 +176,8 @@ impl<'a> Lasso<'a> {
             if step <= nearest {
                 break changes;
             }
-            let product = subspace.product(&changes);
+            let product = subspace.product(&changes, 0.0);
+            products += 1;
             if (0..free.len()).map(|r| changes[r] * (downhill[r] - 0.5 * product[r])).sum::<f64>()
                 > 0.0
             {
@@ -130,6 +185,15 @@ impl<'a> Lasso<'a> {
             }
             step = if step < 1e-3 { nearest } else { nearest.max(0.25 * step) };
         };
+        let factoring: f64 = subspace
+            .factors
+            .iter()
+            .map(|(members, _)| members.len() as f64)
+            .map(|size| size * size * (size + 200.0))
+            .sum();
+        self.spent += factoring + (products + 1) as f64 * free.len() as f64 * self.model.work();
+        self.caution = (self.caution * if step < 0.2 { 30.0 } else { 0.3 })
+            .clamp(if step < 0.2 { 1e-6 } else { 1e-14 }, 0.1);
         for (i, change) in free.into_iter().zip(changes) {
             self.values[i] += change;
             self.model.shift(&mut self.state, self.coordinates[i].at, change);
@@ -157,27 +221,31 @@ impl<'a> Subspace<'a> {
             for (j, column) in matrix.chunks_mut(members.len()).enumerate() {
                 (j..members.len())
                     .for_each(|i| column[i] = lasso.model.entry(at(members[j]), at(members[i])));
-                column[j] += lasso.extra[free[members[j]]];
+                column[j] += lasso.extra[free[members[j]]]
+                    + lasso.caution * lasso.curvatures[free[members[j]]];
             }
             (members, Factor::new(&matrix, Precision::Double, 1))
         };
         Self { lasso, free, factors: blocks.into_values().map(factor).collect() }
     }
 
-    fn product(&self, vector: &[f64]) -> Vec<f64> {
-        let Lasso { model, coordinates, extra, .. } = self.lasso;
+    fn product(&self, vector: &[f64], caution: f64) -> Vec<f64> {
+        let Lasso { model, coordinates, extra, curvatures, .. } = self.lasso;
         let mut state = model.state();
         let entries = || self.free.iter().zip(vector);
         entries().for_each(|(&i, &value)| model.shift(&mut state, coordinates[i].at, value));
         entries()
-            .map(|(&i, value)| model.slope(&state, coordinates[i].at) + extra[i] * value)
+            .map(|(&i, value)| {
+                model.slope(&state, coordinates[i].at)
+                    + (extra[i] + caution * curvatures[i]) * value
+            })
             .collect()
     }
 }
 
 impl Operator for Subspace<'_> {
     fn times(&mut self, vector: &[f64]) -> Result<Vec<f64>> {
-        Ok(self.product(vector))
+        Ok(self.product(vector, self.lasso.caution))
     }
 
     fn precondition(&self, vector: &[f64]) -> Vec<f64> {

@@ -32,6 +32,12 @@ trait Quadratic {
 
     fn diagonal(&self, at: usize) -> f64;
 
+    /// The work of one shift and one slope.
+    fn work(&self) -> f64;
+
+    /// Whether B knows that a feature's joint weights can all move together at no cost.
+    fn links_classes(&self) -> bool;
+
     /// Which of B's main blocks a place is in, if their entries are at hand.
     fn block(&self, at: usize) -> Option<usize>;
 
@@ -51,7 +57,7 @@ pub(super) struct ProximalNewton {
 
 impl ProximalNewton {
     pub fn new(task: &Task) -> Self {
-        let (schedule, secants) = (Schedule::new(task.seed), Secants::new(8));
+        let (schedule, secants) = (Schedule::new(task.seed), Secants::new(12));
         Self { schedule, secants, grams: None, columns: None, squares: Vec::new(), damping: 0.1 }
     }
 
@@ -87,6 +93,16 @@ impl ProximalNewton {
                 });
             }
         }
+        // Weights join a few at a time, the most strongly pulled first: most of the rest would only
+        // leave again.
+        let is_out = |c: &Coordinate| c.start == 0.0 && c.l1 > 0.0;
+        let mut pulls: Vec<f64> =
+            coordinates.iter().filter(|c| is_out(c)).map(|c| c.gradient.abs() / c.l1).collect();
+        let room = (coordinates.len() - pulls.len()).max(500.0 as usize);
+        if pulls.len() > room {
+            let least = *pulls.select_nth_unstable_by(room, |a, b| b.total_cmp(a)).1;
+            coordinates.retain(|c| !is_out(c) || c.gradient.abs() / c.l1 >= least);
+        }
         coordinates
     }
 }
@@ -118,26 +134,40 @@ impl Method for ProximalNewton {
 
         let whole = self.whole_hessian(point);
         let tall = shape.rows > shape.width && !shape.sparse && forms(point).len() > k.min(2);
-        let coordinates = self.coordinates(point);
+        let mut coordinates = self.coordinates(point);
+        let mut means = Vec::new();
+        // The model is worth a few times the work of a step; more, if it is a hinge's and so is exact.
+        let budget = (shape.step_work(k) + whole.as_ref().map_or(0.0, |plan| plan.work) + 1e7)
+            * if loss.is_kinked() || point.task.goal.exact { 30.0 } else { 8.0 };
         let ends = if let Some(local) =
             rows.local().filter(|_| whole.is_none() && (loss.is_kinked() || !tall))
         {
-            Lasso::new(&ByColumns::new(local, point, &mut self.columns), &coordinates)
-                .minimise(0.1, 30)
+            let model = ByColumns::new(local, point, &coordinates, &mut self.columns);
+            means = coordinates.iter().map(|coordinate| model.mean(coordinate.at)).collect();
+            let bias_gradient = point.gradient[point.theta.len() - 1];
+            coordinates
+                .iter_mut()
+                .zip(&means)
+                .for_each(|(coordinate, mean)| coordinate.gradient -= mean * bias_gradient);
+            Lasso::new(&model, &coordinates, point).minimise(crate::knob("CA", 0.1), budget)
         } else {
             if let Some(plan) = whole
                 .or_else(|| self.schedule.next(point))
                 .or_else(|| self.grams.is_none().then(|| self.schedule.plan(point, Form::Diagonal)))
             {
                 self.grams = None;
-                if self.grams.insert(Grams::build(rows, point, &plan)?).exact {
-                    self.secants.pairs.clear();
-                }
+                let exact = self.grams.insert(Grams::build(rows, point, &plan)?).exact;
+                self.secants.keep(if exact { 0 } else { 2 });
             }
-            self.schedule.spend(shape.step_work(k));
+            self.schedule.spend(shape.step_work(k), 0.0);
             let grams = self.grams.as_ref().expect("one was built above");
-            let accuracy = if grams.exact { 1e-4 } else { 0.02 };
-            Lasso::new(&ByGram::new(grams, &self.secants), &coordinates).minimise(accuracy, 100)
+            let accuracy = if grams.exact && (loss.is_kinked() || point.task.goal.exact) {
+                1e-4
+            } else {
+                0.02
+            };
+            Lasso::new(&ByGram::new(grams, &self.secants), &coordinates, point)
+                .minimise(accuracy, budget)
         };
 
         let mut direction: Vec<f64> = zeros(point.theta.len());
@@ -145,6 +175,9 @@ impl Method for ProximalNewton {
             .iter()
             .zip(ends)
             .for_each(|(coordinate, end)| direction[coordinate.at] = end - coordinate.start);
+        // Undo the model's centring of the columns.
+        direction[point.theta.len() - 1] -=
+            coordinates.iter().zip(means).map(|(c, mean)| mean * direction[c.at]).sum::<f64>();
         if point.task.rule.coding.is_joint() {
             for (row, (direction, theta)) in
                 direction.chunks_mut(k).zip(point.theta.chunks(k)).enumerate()
@@ -162,17 +195,27 @@ fn shift_to_least_penalty(direction: &mut [f64], theta: &[f64], (l1, l2): (f64, 
     if l1 == 0.0 || direction.iter().all(|&change| change == 0.0) {
         return;
     }
-    let mut ends: Vec<f64> = theta.iter().zip(&*direction).map(|(w, change)| w + change).collect();
+    let shift =
+        best_shift(theta.iter().zip(&*direction).map(|(w, change)| w + change).collect(), l1, l2);
+    if shift != 0.0 {
+        direction
+            .iter_mut()
+            .zip(theta)
+            .for_each(|(change, w)| *change = ((w + *change) - shift) - w);
+    }
+}
+
+/// What to subtract from all the weights for the least penalty: with pure L1, a median.
+fn best_shift(mut ends: Vec<f64>, l1: f64, l2: f64) -> f64 {
     ends.sort_by(f64::total_cmp);
     let (k, total) = (ends.len() as f64, ends.iter().sum::<f64>());
     // The penalty's slope in the amount subtracted, when `below` of the weights are under it.
     let slope = |shift: f64, below: usize| l1 * (2.0 * below as f64 - k) + l2 * (k * shift - total);
     let (under, over) = (ends.partition_point(|&w| w < 0.0), ends.partition_point(|&w| w <= 0.0));
     if slope(0.0, under) <= 0.0 && slope(0.0, over) >= 0.0 {
-        return;
+        return 0.0;
     }
     let place = (0..ends.len()).find(|&i| slope(ends[i], i + 1) >= 0.0).unwrap_or(ends.len() - 1);
     let excess = slope(ends[place], place);
-    let shift = if excess > 0.0 { ends[place] - excess / (l2 * k) } else { ends[place] };
-    direction.iter_mut().zip(theta).for_each(|(change, w)| *change = ((w + *change) - shift) - w);
+    if excess > 0.0 { ends[place] - excess / (l2 * k) } else { ends[place] }
 }
