@@ -120,6 +120,37 @@ fn logistic_step(target: f64, q: f64) -> f64 {
     if flipped { 1.0 - a } else { a }
 }
 
+/// Brings `logs` near the solution where q is too large for Newton's method to start from afar.
+///
+/// For a given ν, q·p is Wright's ω of target + ln q − ν. Their sum is convex in ν, which rises to
+/// its root from where the top class alone has p = 1.
+fn approach_joint(targets: &[f64], q: f64, logs: &mut [f64], omegas: &mut [f64]) {
+    let mut shift = targets.iter().copied().fold(f64::MIN, f64::max) - q - q.ln();
+    for _ in 0..50 {
+        // ln ω(c) is below both c and ln max(c, 1), and Newton's method descends to it from above.
+        logs.iter_mut().zip(targets).for_each(|(log, target)| *log = (target - shift).max(1.0));
+        vector::ln(logs);
+        update(logs, targets, |log, target| log.min(target - shift));
+        for refine in [true, true, false] {
+            omegas.copy_from_slice(logs);
+            vector::exp(omegas);
+            for ((log, omega), target) in
+                logs.iter_mut().zip(&*omegas).zip(targets).filter(|_| refine)
+            {
+                *log -= (*log + omega - (target - shift)) / (1.0 + omega);
+            }
+        }
+        let (sum, slope) = omegas
+            .iter()
+            .fold((0.0, 0.0), |(sum, slope), omega| (sum + omega, slope + omega / (1.0 + omega)));
+        let step = (sum - q) / slope;
+        if step < 0.3 {
+            return;
+        }
+        shift += step;
+    }
+}
+
 /// Solves ln p + q·p = target − ν for all classes at once, with ν such that Σp = 1, by Newton's
 /// method on ln p. Every iterate is a distribution, so an early end is still feasible.
 fn ascend_joint(terms: &[f64], q: f64, slopes: &mut [f64], scratch: &mut Vec<f64>) {
@@ -132,6 +163,9 @@ fn ascend_joint(terms: &[f64], q: f64, slopes: &mut [f64], scratch: &mut Vec<f64
     logs[m] = 0.0;
     targets[..m].iter_mut().zip(terms).zip(&*slopes).for_each(|((to, t), a)| *to = t + q * a);
     targets[m] = q * (1.0 - vector::sum(slopes));
+    if q > 3.0 {
+        approach_joint(targets, q, logs, p);
+    }
     vectorized(
         #[inline(always)]
         || {

@@ -72,7 +72,7 @@ fn the_gap_is_zero_at_a_loss_s_own_slopes_and_positive_elsewhere() {
 fn a_row_step_beats_every_point_between_it_and_other_slopes() {
     let mut rng = fastrand::Rng::with_seed(3);
     for rule in rules() {
-        for q in [0.01, 0.3, 2.0, 30.0].repeat(20) {
+        for q in [0.01, 0.3, 2.0, 30.0, 1e5].repeat(20) {
             let (m, joint) = (rule.coding.terms(), rule.coding.is_joint());
             let (terms, old) = (random(&mut rng, m, 4.0), feasible(&mut rng, m));
             let worth = |new: &[f64]| {

@@ -224,7 +224,9 @@ impl Holder for Cluster<'_> {
             theta = best.insert(solution).theta.clone();
         }
         let mut rows = Stateless::new(self, task.rule, &theta);
-        Ok(descend(&mut rows, task, theta, false, monitor)?.or_better(best).judged(&task.goal))
+        Ok(descend(&mut rows, task, theta, f64::INFINITY, monitor)?
+            .or_better(best)
+            .judged(&task.goal))
     }
 
     fn range(&self, rule: &Rule, theta: &[f64]) -> Result<(f64, f64)> {

@@ -47,10 +47,8 @@ pub(super) fn solve(
             .chain([source.shape.mean_norm])
             .collect();
         let middle = norms.len() / 2;
-        features.constant = (crate::knob("BI", BIAS_SHARE)
-            * *norms.select_nth_unstable_by(middle, f64::total_cmp).1)
-            .sqrt()
-            .max(1e-8);
+        features.constant =
+            (BIAS_SHARE * *norms.select_nth_unstable_by(middle, f64::total_cmp).1).sqrt().max(1e-8);
     }
     let bias_unit = if task.penalty.free_bias { features.constant } else { 1.0 };
     let inverse_spreads: Vec<f64> =
@@ -260,21 +258,25 @@ impl<'a> Ascent<'a> {
         if few < 2 {
             return 0;
         }
-        let gain = |rows: &[u32]| rows.iter().map(|&i| self.rests[i as usize].gain).sum::<f32>();
-        let all = gain(&rows);
+        let gain = |rests: &[Rest], rows: &[u32]| {
+            rows.iter().map(|&i| rests[i as usize].gain).sum::<f32>()
+        };
+        let all = gain(&self.rests, &rows);
         rows.select_nth_unstable_by(few, |&a, &b| {
             self.rests[b as usize].gain.total_cmp(&self.rests[a as usize].gain)
         });
         rows.truncate(few);
-        if gain(&rows) < 0.4 as f32 * all {
+        if gain(&self.rests, &rows) < 0.4 as f32 * all {
             return 0;
         }
         let mut visits = 0;
         while visits < count / 3 && rows.len() > 1 {
-            self.rng.shuffle(&mut rows);
             rows.chunks(RUN).for_each(|run| _ = self.visit(run));
             visits += rows.len();
-            rows.retain(|&i| self.rests[i as usize].gain * count as f32 > 0.1 * all);
+            // The order stays as it is: a row visited twice running would seem to be done.
+            let least =
+                (0.1 * all / count as f32).max(0.2 * gain(&self.rests, &rows) / rows.len() as f32);
+            rows.retain(|&i| self.rests[i as usize].gain > least);
         }
         visits
     }

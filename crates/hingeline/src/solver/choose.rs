@@ -1,8 +1,8 @@
 //! Chooses a method for rows in memory, from their shape.
 
-use super::descent::descend;
+use super::descent::{descend, first_sigma};
 use super::prepare::Prepared;
-use super::{Holder, Solution, Start, Task, ascent, reduction, working_set};
+use super::{Holder, Solution, Start, Task, ascent, interior, reduction, working_set};
 use crate::control::{Alarm, Monitor};
 use crate::objective::Rule;
 use crate::sweep::{Local, Request, Shape, Sweep};
@@ -101,7 +101,7 @@ fn ascent_alternative(task: &Task, shape: &Shape) -> Option<f64> {
     let alternative = if loss.is_kinked() {
         (1000.0 * step).min(30.0 * (step + hessian))
     } else {
-        step * if wide { crate::knob("AL", 200.0) } else { 60.0 }
+        step * if wide { 200.0 } else { 60.0 }
     };
     let special = task.penalty.l1_ratio > 0.0 || task.goal.exact || task.goal.until_separated;
     (suits && !special && crate::knob("NA", 0.0) == 0.0).then_some(alternative)
@@ -129,7 +129,17 @@ pub(super) fn descend_from(
     monitor: &mut Monitor,
 ) -> Result<Solution> {
     let mut rows = Local::new(data.rows(), task.rule, monitor.alarm);
-    let slopes = start.slopes.filter(|_| task.rule.loss.is_kinked());
-    let anchored = slopes.map(|slopes| rows.set_multipliers(&slopes)).is_some();
-    descend(&mut rows, task, start.theta, anchored, monitor)
+    if let Some(slopes) = start.slopes.filter(|_| first_sigma(task, &data.shape).is_some()) {
+        rows.set_multipliers(&slopes);
+    }
+    let Some(patience) = interior::work(task, &data.shape) else {
+        return descend(&mut rows, task, start.theta, f64::INFINITY, monitor);
+    };
+    let solution = descend(&mut rows, task, start.theta, patience.max(5e8), monitor)?;
+    drop(rows);
+    let is_separated = || Ok(data.range(task.rule, &solution.theta)?.1 < 0.9 * task.rule.margin);
+    if solution.stop != Stop::Precision || (task.goal.until_separated && is_separated()?) {
+        return Ok(solution);
+    }
+    interior::solve(data, task, solution, monitor)
 }

@@ -9,6 +9,7 @@ use super::line_search::Line;
 use super::newton::Newton;
 use super::proximal::ProximalNewton;
 use super::quasi_newton::QuasiNewton;
+use super::schedule::Schedule;
 use super::{Solution, Task};
 use crate::control::{Alarm, Monitor};
 use crate::matrix::{Precision, vector};
@@ -32,6 +33,7 @@ pub(super) struct Point<'a> {
     pub steps_left: f64,
     /// How far the last direction was followed.
     pub last_step: f64,
+    pub smoothed: bool,
     pub alarm: Alarm<'a>,
 }
 
@@ -58,6 +60,8 @@ fn precision(shape: &Shape, stiff: bool) -> Precision {
 pub(super) trait Method {
     fn name(&self) -> &'static str;
 
+    fn schedule(&self) -> &Schedule;
+
     fn direction(&mut self, rows: &mut dyn Sweep, point: &Point) -> Result<Vec<f64>>;
 }
 
@@ -71,12 +75,13 @@ fn choose_method(task: &Task, shape: &Shape) -> Box<dyn Method> {
     }
 }
 
-/// Minimises from θ. `anchored` says that the holder already has multipliers to go with it.
+/// Minimises from θ. If the loss is [smoothed](first_sigma), the holder's multipliers go with it.
+/// It gives up once it has done as much work as `patience`.
 pub(crate) fn descend(
     rows: &mut dyn Sweep,
     task: &Task,
     theta: Vec<f64>,
-    anchored: bool,
+    patience: f64,
     monitor: &mut Monitor,
 ) -> Result<Solution> {
     let shape = rows.shape();
@@ -90,7 +95,7 @@ pub(crate) fn descend(
     let mut descent =
         Descent { task, shape, theta, method, sigma: None, stiff: !narrow_suffices, best: None };
     rows.ask(Request::Start(descent.theta.as_slice().into()))?;
-    let solution = match descent.run(rows, anchored, monitor) {
+    let solution = match descent.run(rows, patience, monitor) {
         Ok(true) => descent.best.expect("a run succeeds only on a certificate"),
         Ok(false) | Err(Error::Interrupted) => {
             let name = descent.method.name();
@@ -100,6 +105,21 @@ pub(crate) fn descend(
         Err(error) => return Err(error),
     };
     Ok(solution.judged(&task.goal))
+}
+
+/// The σ to start from, if the loss is to be smoothed.
+///
+/// With few rows for each weight the data are about separable, and at a large C the multipliers
+/// stay far below their cap. A gentle start then finds them in easy stages.
+pub(super) fn first_sigma(task: &Task, shape: &Shape) -> Option<f64> {
+    let rule = task.rule;
+    let crowding = (shape.rows as f64 / (4.0 * shape.width as f64)).max(1.0).powf(2.0);
+    let gentle = 2.0 * crowding / task.stiffness(shape);
+    match rule.loss.is_kinked() {
+        true => Some(0.5 * gentle.min(1.0) / rule.margin),
+        false => Some(gentle)
+            .filter(|_| rule.loss.has_margin() && gentle < 0.1 && !task.goal.until_separated),
+    }
 }
 
 struct Descent<'a> {
@@ -115,10 +135,10 @@ struct Descent<'a> {
 
 impl Descent<'_> {
     /// Returns whether it ended on a certificate that meets the goal.
-    fn run(&mut self, rows: &mut dyn Sweep, anchored: bool, monitor: &mut Monitor) -> Result<bool> {
+    fn run(&mut self, rows: &mut dyn Sweep, patience: f64, monitor: &mut Monitor) -> Result<bool> {
         let (task, goal) = (self.task, self.task.goal);
-        if task.rule.loss.is_kinked() {
-            self.smooth(rows, self.first_sigma(anchored))?;
+        if let Some(sigma) = first_sigma(task, &self.shape) {
+            self.smooth(rows, sigma)?;
         }
         let mut trend = Trend::default();
         // How many times the last certificate's gap was larger than the estimate that prompted it.
@@ -162,17 +182,17 @@ impl Descent<'_> {
                 rows.ask(Request::Start(self.theta.as_slice().into()))?;
                 sums = rows.ask(Request::Gradient(Precision::Double))?;
             }
-            if trend.has_stalled() || !objective.is_finite() || monitor.stop().is_some() {
+            if trend.has_stalled()
+                || self.method.schedule().spent > patience
+                || !objective.is_finite()
+                || monitor.stop().is_some()
+            {
                 return Ok(false);
             }
             if let Some(sigma) = self.sigma {
                 let solved = round_is_over || gap - sums.tally.gap <= 0.005 * sums.moved / sigma;
                 if solved && sums.tally.gap > loss_allowed {
-                    let growth = if round_steps <= 2 {
-                        crate::knob("G1", 4.0)
-                    } else {
-                        crate::knob("G2", 2.0)
-                    };
+                    let growth = if round_steps <= 2 { 4.0 } else { 2.0 };
                     self.smooth(rows, (growth * sigma).min(self.largest_sigma(&sums)).max(sigma))?;
                     sums = rows.ask(Request::Gradient(precision(&self.shape, self.stiff)))?;
                     round_steps = 0;
@@ -185,10 +205,15 @@ impl Descent<'_> {
                 theta: &self.theta,
                 gradient: &sums.values,
                 curved: sums.curved,
-                unit_curvature: task.rule.c * self.shape.mean_weight * self.sigma.unwrap_or(1.0),
+                unit_curvature: task.rule.c
+                    * self.shape.mean_weight
+                    * self.sigma.map_or(1.0, |sigma| {
+                        if task.rule.loss.is_kinked() { sigma } else { sigma.min(1.0) }
+                    }),
                 stiff: self.stiff,
                 steps_left: trend.steps_to(allowed / optimism),
                 last_step: step,
+                smoothed: self.sigma.is_some(),
                 alarm: monitor.alarm,
             };
             let direction = self.method.direction(rows, &point)?;
@@ -226,19 +251,12 @@ impl Descent<'_> {
         }
     }
 
-    fn first_sigma(&self, anchored: bool) -> f64 {
-        let gentle =
-            (1e3 / self.task.stiffness(&self.shape)).max(self.task.rule.c.recip().min(1e-3));
-        let _ = (gentle, anchored);
-        crate::knob("S0", 0.5) / self.task.rule.margin
-    }
-
     /// Past this σ, rounding in the terms would swamp the slopes.
     fn largest_sigma(&self, sums: &Sums) -> f64 {
         let rule = self.task.rule;
         let mean_slope =
             sums.tally.mass / (rule.c * self.shape.mean_weight * self.shape.rows as f64);
-        1e8 * mean_slope / rule.margin
+        1e8 * mean_slope.min(1.0) / rule.margin
     }
 
     fn smooth(&mut self, rows: &mut dyn Sweep, sigma: f64) -> Result<()> {
@@ -265,7 +283,7 @@ impl Descent<'_> {
             // its square on a curve.
             let imbalance =
                 gradient.iter().map(|g| g.abs()).sum::<f64>() / tally.mass.max(f64::MIN_POSITIVE);
-            gap += if self.sigma.is_some() {
+            gap += if self.task.rule.loss.is_kinked() {
                 0.5 * imbalance * tally.loss
             } else {
                 imbalance * imbalance * objective

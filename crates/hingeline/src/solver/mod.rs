@@ -10,6 +10,7 @@ mod classes;
 mod conjugate;
 mod descent;
 mod in_memory;
+mod interior;
 mod line_search;
 mod newton;
 mod preconditioner;

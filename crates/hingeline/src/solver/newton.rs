@@ -29,6 +29,10 @@ impl Method for Newton {
         "Newton"
     }
 
+    fn schedule(&self) -> &Schedule {
+        &self.schedule
+    }
+
     fn direction(&mut self, rows: &mut dyn Sweep, point: &Point) -> Result<Vec<f64>> {
         let plan = self.schedule.next(point);
         if let Some(plan) = &plan {
@@ -50,17 +54,17 @@ impl Method for Newton {
         let patience = if point.task.goal.exact {
             1e3
         } else if point.last_step < 0.3 {
-            crate::knob("P1", 5.0)
+            5.0
         } else {
-            crate::knob("P2", 20.0)
+            20.0
         };
         let limit = (patience * shape.step_work(k) / product_work).clamp(2.0, 2000.0) as usize;
         let accuracy = if point.task.goal.exact {
             1e-4
         } else if preconditioner.sampled {
-            crate::knob("A1", 0.3)
+            0.3
         } else {
-            crate::knob("A2", 0.1)
+            0.1
         };
         let mut hessian = Hessian { rows, point, preconditioner };
         let (direction, products) = conjugate_gradients(&mut hessian, downhill, accuracy, limit)?;

@@ -70,8 +70,7 @@ impl Preconditioner {
                 (Inverse::Blocks(factors), 12.0 * square)
             }
             Form::Pairs => {
-                let mut hessian = assemble(&fetch(Form::Pairs)?, width, k);
-                (0..width).for_each(|row| pin_common_shift(&mut hessian, row, k));
+                let mut hessian = whole_hessian(&fetch(Form::Pairs)?, width, k, |_| true);
                 (
                     Inverse::One(factor(&mut hessian, threads_for(width * k))),
                     12.0 * square * k as f64,
@@ -153,8 +152,7 @@ fn corner(
     if members.is_empty() {
         return Ok(None);
     }
-    let most = (shape.pass_work(point.curved.min(shape.rows), 1).cbrt() as usize)
-        .clamp(16, crate::knob("CO", 256.0) as usize);
+    let most = (shape.pass_work(point.curved.min(shape.rows), 1).cbrt() as usize).clamp(16, 256);
     if members.len() > most {
         members.select_nth_unstable_by(most, |&a, &b| stiffness(b).total_cmp(&stiffness(a)));
         members.truncate(most);
@@ -188,7 +186,13 @@ fn add_penalty(point: &Point, matrix: &mut [f64], step: usize) {
 }
 
 /// The lower half of a joint Hessian, in the order of θ, from the Gram matrix of each pair of classes.
-pub(super) fn assemble(grams: &[f64], width: usize, k: usize) -> Vec<f64> {
+/// The rows of θ that are `pinned` must have no L1 penalty.
+pub(super) fn whole_hessian(
+    grams: &[f64],
+    width: usize,
+    k: usize,
+    pinned: impl Fn(usize) -> bool,
+) -> Vec<f64> {
     let size = width * k;
     let mut hessian: Vec<f64> = zeros(size * size);
     let pairs = (0..k).flat_map(|a| (0..a).map(move |b| (a, b)));
@@ -203,6 +207,7 @@ pub(super) fn assemble(grams: &[f64], width: usize, k: usize) -> Vec<f64> {
             }
         }
     }
+    (0..width).filter(|&row| pinned(row)).for_each(|row| pin_common_shift(&mut hessian, row, k));
     hessian
 }
 

@@ -73,6 +73,10 @@ impl Method for QuasiNewton {
         "preconditioned L-BFGS"
     }
 
+    fn schedule(&self) -> &Schedule {
+        &self.schedule
+    }
+
     fn direction(&mut self, rows: &mut dyn Sweep, point: &Point) -> Result<Vec<f64>> {
         let mut direction = point.full_gradient();
         self.secants.visit(point.theta, &direction);

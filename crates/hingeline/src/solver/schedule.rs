@@ -25,6 +25,8 @@ pub(super) struct Schedule {
     since_build: f64,
     since_change: f64,
     waste: f64,
+    /// All the work so far.
+    pub spent: f64,
     /// Builds in the current form.
     builds: u32,
     seed: u64,
@@ -38,6 +40,7 @@ impl Schedule {
     /// Notes work done, of which `waste` is known to be due to a stale matrix.
     pub fn spend(&mut self, work: f64, waste: f64) {
         self.waste += waste;
+        self.spent += work;
         self.since_build += work;
         self.since_change += work;
     }
@@ -55,12 +58,8 @@ impl Schedule {
                 plan.work <= (2.0 * self.since_change).min(0.7 * ahead)
             }
             Some(current) if rung < current => false,
-            Some(_) if plan.work <= crate::knob("RS", 1.0) * step => true,
-            Some(_) if piecewise => {
-                plan.work
-                    <= crate::knob("RW", 2.0) * self.waste
-                        + crate::knob("RX", 0.3) * self.since_build
-            }
+            Some(_) if plan.work <= step => true,
+            Some(_) if piecewise => plan.work <= 2.0 * self.waste + 0.3 * self.since_build,
             Some(_) => {
                 plan.work <= (1.3 * self.since_build / f64::from(self.builds)).min(0.4 * ahead)
             }
@@ -71,6 +70,7 @@ impl Schedule {
         }
         (self.since_build, self.waste, self.builds) = (0.0, 0.0, self.builds + 1);
         self.seed += 1 << 20;
+        self.spent += plans[rung].work;
         Some(plans.swap_remove(rung))
     }
 

@@ -29,7 +29,7 @@ pub(super) fn solve(
     let mut chosen: Vec<bool> =
         start.theta.chunks(k).take(features).map(|w| w.iter().any(|&w| w != 0.0)).collect();
     let (mut best, mut tol, mut solver) = (None, 1.0_f64, "proximal Newton");
-    let (mut spent, mut rounds) = (false, 0);
+    let (mut spent, mut last) = (false, f64::INFINITY);
     loop {
         let mut rows = anchored_rows(data, task, &start, monitor)?;
         if monitor.stop().is_some() {
@@ -45,20 +45,20 @@ pub(super) fn solve(
             gradient[j * k..][..k].iter().fold(0.0, |top, v| v.abs().max(top))
                 / task.penalty.factors(j).0
         };
-        if rounds < 4 {
-            // Early choices are poor. Later the set only grows, so that it cannot cycle.
-            (0..features).for_each(|j| {
-                chosen[j] = chosen[j]
-                    && (pull(j) > 0.6 || start.theta[j * k..][..k].iter().any(|&w| w != 0.0))
-            });
+        let solved = chosen.clone();
+        // While the objective falls, zero weights must earn their place again. After that the set only
+        // grows, so that it cannot cycle.
+        if solution.objective() < (1.0 - 1e-4) * std::mem::replace(&mut last, solution.objective())
+        {
+            (0..features)
+                .for_each(|j| chosen[j] = start.theta[j * k..][..k].iter().any(|&w| w != 0.0));
         }
-        rounds += 1;
         let mut candidates: Vec<(f64, usize)> = (0..features)
             .filter(|&j| !chosen[j])
             .map(|j| (pull(j), j))
             .filter(|c| c.0 > 0.6)
             .collect();
-        let violated = candidates.iter().any(|candidate| candidate.0 > 1.0);
+        let violated = candidates.iter().any(|&(pull, j)| pull > 1.0 && !solved[j]);
         let solution = solution.or_better(best);
         let polished = !goal.exact || (tol == 0.0 && !violated);
         if (solution.meets(&goal) && polished) || (spent && !violated) {
@@ -67,8 +67,9 @@ pub(super) fn solve(
 
         let kept = start.theta.chunks(k).filter(|w| w.iter().any(|&w| w != 0.0)).count();
         let growth = kept.max(least_growth(&data.shape));
-        let complete = candidates.len() <= growth;
-        if !complete {
+        let complete =
+            candidates.iter().filter(|candidate| candidate.0 > 1.0).count() <= growth / 4;
+        if candidates.len() > growth {
             candidates.select_nth_unstable_by(growth, |a, b| b.0.total_cmp(&a.0));
         }
         candidates.iter().take(growth).for_each(|&(_, j)| chosen[j] = true);

@@ -60,6 +60,21 @@ impl<'a> Local<'a> {
         }
     }
 
+    /// Makes Gram matrices use this h for each term and, if terms couple, this γ for each row.
+    pub fn set_curvatures(&mut self, curvatures: &[f64], couplings: &[f64]) {
+        let (m, mut first) = (self.rule.coding.terms(), 0);
+        for share in &mut self.shares {
+            let rows = first..first + share.terms.len() / m;
+            let couplings = if self.rule.couples() {
+                couplings[rows.clone()].to_vec()
+            } else {
+                vec![0.0; rows.len()]
+            };
+            share.set_curved(curvatures[rows.start * m..rows.end * m].to_vec(), couplings);
+            first = rows.end;
+        }
+    }
+
     /// The slopes behind the last certificate, for a loss with a margin.
     pub fn certified_slopes(&self) -> Vec<f64> {
         self.shares.iter().map(|share| &share.certified[..]).collect::<Vec<_>>().concat()

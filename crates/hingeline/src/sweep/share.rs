@@ -198,9 +198,22 @@ impl<'a> Share<'a> {
         sums
     }
 
+    pub fn set_curved(&mut self, curvatures: Vec<f64>, couplings: Vec<f64>) {
+        self.curved = Some(Curved {
+            ids: self.rows.ids.to_vec(),
+            labels: self.rows.labels.to_vec(),
+            curvatures,
+            couplings,
+        });
+    }
+
     /// Calls `visit` with the id, label, h and γ of each row that has curvature, costs included.
     pub fn for_each_curved(&self, mut visit: impl FnMut(u32, u32, &[f64], f64)) {
         let (rule, mut out) = (self.rule, Derivatives::default());
+        if let Some(Curved { ids, labels, curvatures, couplings }) = &self.curved {
+            let rows = curvatures.chunks(rule.coding.terms()).enumerate();
+            return rows.for_each(|(r, h)| visit(ids[r], labels[r], h, couplings[r]));
+        }
         let couples = rule.couples();
         for (rows, span) in self.blocks(true) {
             self.derive(rows, span, &mut out);

@@ -1,8 +1,10 @@
-//! Metrics, tuning, calibration, geometry, gradient descent and the checks.
+//! The library, through its public API.
 
 mod checks;
 mod descent;
+mod exact;
 mod geometry;
 mod metrics;
+mod random;
 mod samples;
 mod tuning;

@@ -4,7 +4,7 @@ use super::Quadratic;
 use crate::Result;
 use crate::matrix::vector::{add_scaled, dot};
 use crate::solver::descent::Point;
-use crate::solver::preconditioner::assemble;
+use crate::solver::preconditioner::whole_hessian;
 use crate::solver::quasi_newton::Secants;
 use crate::solver::schedule::Plan;
 use crate::sweep::{Form, Request, Sweep};
@@ -25,7 +25,13 @@ impl Grams {
         let (k, width) = (point.task.outputs(), point.shape.width);
         let sums = rows.ask(Request::Curvature(plan.form, plan.sampling))?;
         let (mut values, side, blocks) = match plan.form {
-            Form::Pairs => (assemble(&sums.values, width, k), width * k, 1),
+            Form::Pairs => (
+                whole_hessian(&sums.values, width, k, |row| {
+                    point.task.penalty.factors(row) == (0.0, 0.0)
+                }),
+                width * k,
+                1,
+            ),
             _ => (sums.values, width, k),
         };
         for matrix in values.chunks_mut(side * side).filter(|_| plan.form != Form::Diagonal) {

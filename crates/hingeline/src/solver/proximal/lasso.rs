@@ -66,8 +66,8 @@ impl<'a> Lasso<'a> {
     }
 
     /// Returns each coordinate's new value, once a sweep moves `accuracy` times as far as the first,
-    /// or `budget` has been spent.
-    pub fn minimise(mut self, accuracy: f64, budget: f64) -> Vec<f64> {
+    /// or `budget` has been spent, and the work that it took.
+    pub fn minimise(mut self, accuracy: f64, budget: f64) -> (Vec<f64>, f64) {
         let first = self.sweep();
         let mut last = first;
         while self.spent < budget && self.point.alarm.ringing().is_none() {
@@ -84,7 +84,7 @@ impl<'a> Lasso<'a> {
             }
             last = moved;
         }
-        self.values
+        (self.values, self.spent)
     }
 
     /// The slope of everything but the L1 penalty.
@@ -126,15 +126,17 @@ impl<'a> Lasso<'a> {
     fn centre_classes(&mut self) {
         let k = self.point.task.outputs();
         for first in (0..self.values.len()).filter(|_| self.model.links_classes()) {
-            let Coordinate { at, l1, l2, .. } = self.coordinates[first];
+            let Coordinate { at, l1, l2, damping, .. } = self.coordinates[first];
             let is_whole = at % k == 0
                 && l1 > 0.0
                 && self.coordinates.get(first + k - 1).is_some_and(|last| last.at == at + k - 1);
-            let shift = if is_whole {
-                best_shift(self.values[first..first + k].to_vec(), l1, l2)
-            } else {
-                0.0
-            };
+            if !is_whole {
+                continue;
+            }
+            let pull = (first..first + k).map(|i| {
+                l2 * self.values[i] + damping * (self.values[i] - self.coordinates[i].start)
+            });
+            let shift = best_shift(&self.values[first..first + k], l1, l2 + damping, pull.sum());
             for c in (0..k).filter(|_| shift != 0.0) {
                 self.values[first + c] -= shift;
                 self.model.shift(&mut self.state, at + c, -shift);

@@ -66,8 +66,9 @@ impl ProximalNewton {
         let k = point.task.outputs();
         let form = if k == 1 { Form::Shared } else { Form::Pairs };
         let plan = self.schedule.plan(point, form);
-        let steps = if point.task.rule.loss.is_kinked() { 40.0 } else { 2.0 };
-        let cheap = plan.work <= steps * (point.shape.step_work(k) + 3e7);
+        let steps = if point.smoothed { 40.0 } else { 2.0 };
+        let cheap = plan.work <= steps * (point.shape.step_work(k) + 3e7)
+            || plan.work <= 0.3 * self.schedule.spent;
         (cheap && forms(point).contains(&form)).then_some(plan)
     }
 
@@ -98,7 +99,7 @@ impl ProximalNewton {
         let is_out = |c: &Coordinate| c.start == 0.0 && c.l1 > 0.0;
         let mut pulls: Vec<f64> =
             coordinates.iter().filter(|c| is_out(c)).map(|c| c.gradient.abs() / c.l1).collect();
-        let room = (coordinates.len() - pulls.len()).max(500.0 as usize);
+        let room = (coordinates.len() - pulls.len()).max(500);
         if pulls.len() > room {
             let least = *pulls.select_nth_unstable_by(room, |a, b| b.total_cmp(a)).1;
             coordinates.retain(|c| !is_out(c) || c.gradient.abs() / c.l1 >= least);
@@ -112,6 +113,10 @@ impl Method for ProximalNewton {
         "proximal Newton"
     }
 
+    fn schedule(&self) -> &Schedule {
+        &self.schedule
+    }
+
     fn direction(&mut self, rows: &mut dyn Sweep, point: &Point) -> Result<Vec<f64>> {
         let (shape, loss, k) = (&point.shape, point.task.rule.loss, point.task.outputs());
         // A loss with a margin is flat in many directions. Damp them, as Levenberg and Marquardt do.
@@ -120,15 +125,10 @@ impl Method for ProximalNewton {
             self.squares =
                 rows.ask(Request::Squares)?.values.iter().map(|square| square / total).collect();
         }
-        let change = if point.last_step >= 1.0 {
-            0.1
-        } else if point.last_step < 0.3 {
-            4.0
-        } else {
-            1.0
-        };
+        let change =
+            if point.last_step >= 1.0 { 0.1 } else { (0.5 / point.last_step).clamp(1.0, 30.0) };
         self.damping = (self.damping * change).clamp(1e-10, 1e3);
-        if !loss.is_kinked() {
+        if !point.smoothed {
             self.secants.visit(point.theta, point.gradient);
         }
 
@@ -139,8 +139,9 @@ impl Method for ProximalNewton {
         // The model is worth a few times the work of a step; more, if it is a hinge's and so is exact.
         let budget = (shape.step_work(k) + whole.as_ref().map_or(0.0, |plan| plan.work) + 1e7)
             * if loss.is_kinked() || point.task.goal.exact { 30.0 } else { 8.0 };
-        let ends = if let Some(local) =
-            rows.local().filter(|_| whole.is_none() && (loss.is_kinked() || !tall))
+        self.schedule.spent += whole.as_ref().map_or(0.0, |plan| plan.work);
+        let (ends, work) = if let Some(local) =
+            rows.local().filter(|_| whole.is_none() && (point.smoothed || !tall))
         {
             let model = ByColumns::new(local, point, &coordinates, &mut self.columns);
             means = coordinates.iter().map(|coordinate| model.mean(coordinate.at)).collect();
@@ -149,7 +150,7 @@ impl Method for ProximalNewton {
                 .iter_mut()
                 .zip(&means)
                 .for_each(|(coordinate, mean)| coordinate.gradient -= mean * bias_gradient);
-            Lasso::new(&model, &coordinates, point).minimise(crate::knob("CA", 0.1), budget)
+            Lasso::new(&model, &coordinates, point).minimise(0.1, budget)
         } else {
             if let Some(plan) = whole
                 .or_else(|| self.schedule.next(point))
@@ -159,7 +160,7 @@ impl Method for ProximalNewton {
                 let exact = self.grams.insert(Grams::build(rows, point, &plan)?).exact;
                 self.secants.keep(if exact { 0 } else { 2 });
             }
-            self.schedule.spend(shape.step_work(k), 0.0);
+
             let grams = self.grams.as_ref().expect("one was built above");
             let accuracy = if grams.exact && (loss.is_kinked() || point.task.goal.exact) {
                 1e-4
@@ -170,6 +171,7 @@ impl Method for ProximalNewton {
                 .minimise(accuracy, budget)
         };
 
+        self.schedule.spend(shape.step_work(k) + work, 0.0);
         let mut direction: Vec<f64> = zeros(point.theta.len());
         coordinates
             .iter()
@@ -195,8 +197,8 @@ fn shift_to_least_penalty(direction: &mut [f64], theta: &[f64], (l1, l2): (f64, 
     if l1 == 0.0 || direction.iter().all(|&change| change == 0.0) {
         return;
     }
-    let shift =
-        best_shift(theta.iter().zip(&*direction).map(|(w, change)| w + change).collect(), l1, l2);
+    let ends: Vec<f64> = theta.iter().zip(&*direction).map(|(w, change)| w + change).collect();
+    let shift = best_shift(&ends, l1, l2, l2 * ends.iter().sum::<f64>());
     if shift != 0.0 {
         direction
             .iter_mut()
@@ -205,17 +207,21 @@ fn shift_to_least_penalty(direction: &mut [f64], theta: &[f64], (l1, l2): (f64, 
     }
 }
 
-/// What to subtract from all the weights for the least penalty: with pure L1, a median.
-fn best_shift(mut ends: Vec<f64>, l1: f64, l2: f64) -> f64 {
+/// The s that minimises l1 · Σ|w − s| + curvature · k s²/2 − pull · s. With pure L1 it is a median.
+fn best_shift(weights: &[f64], l1: f64, curvature: f64, pull: f64) -> f64 {
+    let mut ends = weights.to_vec();
     ends.sort_by(f64::total_cmp);
-    let (k, total) = (ends.len() as f64, ends.iter().sum::<f64>());
+    let k = ends.len() as f64;
     // The penalty's slope in the amount subtracted, when `below` of the weights are under it.
-    let slope = |shift: f64, below: usize| l1 * (2.0 * below as f64 - k) + l2 * (k * shift - total);
+    let slope =
+        |shift: f64, below: usize| l1 * (2.0 * below as f64 - k) + curvature * k * shift - pull;
     let (under, over) = (ends.partition_point(|&w| w < 0.0), ends.partition_point(|&w| w <= 0.0));
     if slope(0.0, under) <= 0.0 && slope(0.0, over) >= 0.0 {
         return 0.0;
     }
-    let place = (0..ends.len()).find(|&i| slope(ends[i], i + 1) >= 0.0).unwrap_or(ends.len() - 1);
-    let excess = slope(ends[place], place);
-    if excess > 0.0 { ends[place] - excess / (l2 * k) } else { ends[place] }
+    let place = (0..ends.len()).find(|&i| slope(ends[i], i + 1) >= 0.0).unwrap_or(ends.len());
+    match ends.get(place) {
+        Some(&kink) if slope(kink, place) <= 0.0 => kink,
+        _ => -slope(0.0, place) / (curvature * k),
+    }
 }

@@ -1,0 +1,206 @@
+//! Properties of the exact fits, on seeded random problems.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use hingeline::remote::{self, Answer, Question};
+use hingeline::{Bias, Control, Error, Fit, Loss, Matrix, Multiclass, Progress, Settings, Stop};
+
+use crate::random::Problem;
+use crate::samples::Sample;
+
+/// Each fit's bound must lie under the other's objective, and both must be certified.
+fn agree(a: &Fit, b: &Fit) -> bool {
+    let under = |a: &Fit, b: &Fit| {
+        a.certificate.lower_bound.unwrap() <= b.certificate.objective * (1.0 + 1e-9)
+    };
+    under(a, b) && under(b, a) && a.certificate.converged() && b.certificate.converged()
+}
+
+/// Runs `holds` on each seed, and lists those where it fails. `HINGELINE_SEEDS=0..10000` runs more.
+fn for_seeds(seeds: std::ops::Range<u64>, holds: impl Fn(u64, Problem) -> bool) {
+    let seeds = std::env::var("HINGELINE_SEEDS").map_or(seeds, |range| {
+        let (start, end) = range.split_once("..").expect("a range");
+        start.parse().unwrap()..end.parse().unwrap()
+    });
+    let failed: Vec<u64> = seeds.filter(|&seed| !holds(seed, Problem::new(seed))).collect();
+    assert!(failed.is_empty(), "failed on seeds {failed:?}");
+}
+
+#[test]
+fn degenerate_problems_get_true_certificates_dense_and_sparse() {
+    for_seeds(0..400, |seed, mut problem| {
+        problem.settings.time_limit =
+            std::env::var("LIM").ok().map(|l| Duration::from_secs_f64(l.parse().unwrap())); //TRACE
+        let sparse = problem.sample.sparse();
+        let fit = problem.fit(&problem.data());
+        let other =
+            problem.fit(&problem.sample.on(sparse.view()).with_weights(&problem.weights).unwrap());
+        let (claimed, actual) = (fit.certificate.objective, problem.objective(&fit.model));
+        // Rounding in a score at the margin is multiplied by C.
+        let slack = 1e-9 * actual + 1e-12 * fit.certificate.c.unwrap();
+        let holds = (claimed - actual).abs() <= slack
+            && fit.certificate.gap().unwrap() <= 1e-4
+            && agree(&fit, &other);
+        if !holds || fit.certificate.seconds > 0.5 {
+            let s = &problem.settings;
+            let c = &fit.certificate;
+            println!(
+                "{seed} {holds} {}x{}x{} {:?} {:?} {:?} l1 {} {:?} | {:?} gap {:.1e} steps {} {:.2}s err {:.0e} {:?}",
+                problem.sample.labels.len(),
+                problem.sample.columns(),
+                problem.sample.classes,
+                s.loss,
+                s.multiclass,
+                s.strength,
+                s.l1_ratio,
+                s.bias,
+                c.stop,
+                c.gap().unwrap(),
+                c.steps,
+                c.seconds,
+                claimed / actual - 1.0,
+                other.certificate.stop
+            );
+        } //TRACE
+        holds
+    });
+}
+
+#[test]
+fn weights_are_repeats_and_the_order_of_rows_is_nothing() {
+    for_seeds(1000..1100, |_, problem| {
+        let (columns, sample) = (problem.sample.columns(), &problem.sample);
+        let rows =
+            (0..sample.labels.len()).rev().flat_map(|row| vec![row; problem.weights[row] as usize]);
+        let values: Vec<f64> = rows
+            .clone()
+            .flat_map(|row| &sample.values[row * columns..][..columns])
+            .copied()
+            .collect();
+        let repeated =
+            Sample::new(&values, &rows.map(|row| sample.labels[row]).collect::<Vec<_>>());
+        agree(&problem.fit(&problem.data()), &problem.fit(&repeated.data()))
+    });
+}
+
+#[test]
+fn a_free_bias_absorbs_a_shift_of_the_columns() {
+    for_seeds(2000..2100, |_, mut problem| {
+        problem.settings.bias = Bias::Free;
+        // On this grid, adding the shift is exact.
+        problem.sample.values.iter_mut().for_each(|x| *x = (*x * 65536.0).round() / 65536.0);
+        let fit = problem.fit(&problem.data());
+        problem.sample.values.iter_mut().for_each(|x| *x += 1.7e9);
+        agree(&fit, &problem.fit(&problem.data()))
+    });
+}
+
+fn forms() -> impl Iterator<Item = hingeline::SettingsBuilder> {
+    let joint =
+        [Loss::Hinge, Loss::SquaredHinge, Loss::Softmax].map(|loss| (loss, Multiclass::Joint));
+    let forms = joint.into_iter().chain([
+        (Loss::SquaredHinge, Multiclass::OneVsRest),
+        (Loss::Hinge, Multiclass::CrammerSinger),
+    ]);
+    forms.map(|(loss, scheme)| Settings::builder().loss(loss).multiclass(scheme).c(0.1))
+}
+
+#[test]
+fn thread_counts_agree_and_each_repeats_its_bits() {
+    for sample in [Sample::clouds(4000, 40, 3, 0.0), Sample::clouds(600, 3000, 3, 0.99)] {
+        for settings in forms() {
+            let fit = |threads| {
+                settings.clone().threads(threads).build().unwrap().fit(&sample.data()).unwrap()
+            };
+            assert!(agree(&fit(1), &fit(3)), "{settings:?}");
+            assert_eq!(fit(3).model, fit(3).model, "{settings:?}");
+        }
+    }
+}
+
+#[test]
+fn blocks_that_keep_no_state_reach_the_same_optimum() {
+    for (classes, l1_ratio) in [(2, 0.0), (2, 1.0), (3, 0.0)] {
+        let sample = Sample::clouds(18_000, 11, classes, 0.3);
+        let sparse = sample.sparse();
+        // One block is empty, one holds a single class, and their storage differs.
+        let (first, rest): (Vec<u32>, Vec<u32>) =
+            (0..18_000).partition(|&row| row < 3000 && sample.labels[row as usize] == 0);
+        let blocks =
+            [(sample.data(), &[][..]), (sample.on(sparse.view()), &first), (sample.data(), &rest)];
+        let ask = |question: &Question| {
+            (0..).zip(&blocks).try_fold(Answer::default(), |merged, (id, (data, rows))| {
+                Ok(merged.merge(question.answer(&data.with_subset(rows)?, id, 1)?))
+            })
+        };
+        for settings in forms() {
+            let settings = settings.l1_ratio(l1_ratio).standardize(l1_ratio > 0.0).build().unwrap();
+            let fit = remote::fit(&settings, 11, classes, &ask, Control::default()).unwrap();
+            assert!(agree(&fit, &settings.fit(&sample.data()).unwrap()), "{settings:?}");
+        }
+    }
+}
+
+#[test]
+fn a_warm_start_at_the_optimum_takes_no_step() {
+    for sample in [
+        Sample::clouds(50, 3, 3, 0.0),
+        Sample::clouds(3000, 20, 3, 0.0),
+        Sample::clouds(600, 3000, 2, 0.99),
+    ] {
+        for settings in forms() {
+            let fit = settings.clone().tol(1e-7).build().unwrap().fit(&sample.data()).unwrap();
+            let control = Control { warm_start: Some(&fit), ..Control::default() };
+            let again =
+                settings.clone().build().unwrap().fit_with(&sample.data(), control).unwrap();
+            assert!(
+                agree(&fit, &again) && again.certificate.steps == 0,
+                "{settings:?}: {:?}",
+                again.certificate
+            );
+        }
+    }
+}
+
+#[test]
+fn a_fit_that_is_stopped_says_why_and_still_bounds_the_optimum() {
+    let sample = Sample::clouds(3000, 20, 3, 0.0);
+    for settings in forms().flat_map(|settings| [settings.clone(), settings.l1_ratio(1.0)]) {
+        let optimum = settings.clone().build().unwrap().fit(&sample.data()).unwrap().certificate;
+        let cancel = AtomicBool::new(false);
+        let observer = |_: &Progress| cancel.store(true, Ordering::Relaxed);
+        let cancelling =
+            Control { observer: Some(&observer), cancel: Some(&cancel), ..Control::default() };
+        for (settings, control, stop) in [
+            (settings.clone().max_steps(Some(1)), Control::default(), Stop::StepLimit),
+            (
+                settings.clone().time_limit(Some(Duration::ZERO)),
+                Control::default(),
+                Stop::TimeLimit,
+            ),
+            (settings.clone(), cancelling, Stop::Cancelled),
+        ] {
+            let early =
+                settings.build().unwrap().fit_with(&sample.data(), control).unwrap().certificate;
+            assert_eq!(early.stop, stop);
+            assert!(
+                early.lower_bound.unwrap() <= optimum.objective
+                    && early.objective > optimum.objective
+            );
+        }
+    }
+}
+
+#[test]
+fn a_bad_entry_is_named_in_the_caller_s_numbering() {
+    for (zeros, bad) in [(0.0, f64::NAN), (0.95, f64::INFINITY), (0.0, 1e100)] {
+        let mut sample = Sample::clouds(3000, 50, 2, zeros);
+        sample.values[1234 * 50 + 7] = bad;
+        let rows: Vec<u32> = (1000..3000).collect();
+        let error =
+            Settings::default().fit(&sample.data().with_subset(&rows).unwrap()).unwrap_err();
+        assert!(matches!(error, Error::Feature { row: 1234, column: 7, .. }), "{error}");
+    }
+    assert!(Matrix::dense(&[1.0; 5][..], 2, 3).is_err());
+}
