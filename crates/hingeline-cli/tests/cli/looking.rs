@@ -147,3 +147,12 @@ fn a_report_stays_small_on_many_rows() {
     folder.output("report model rows -o r.html");
     assert!(folder.read("r.html").len() < 2_000_000);
 }
+
+#[test]
+fn rounding_error_makes_no_support_vector() {
+    // The nearest petals of two species of iris. The first is just outside the margin.
+    let petals = "0 1:1.9 2:0.2\n0 1:1.9 2:0.4\n1 1:3 2:1.1\n1 1:3.3 2:1\n0 1:1.7 2:0.5\n";
+    let folder = Folder::with(&[("petals", petals)]);
+    folder.output("train petals --loss hinge -o model");
+    assert_eq!(folder.json("inspect model --json")["support_vectors"], json!([1, 2]));
+}

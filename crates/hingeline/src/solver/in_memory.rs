@@ -123,6 +123,9 @@ fn to_multipliers(
     let (rule, mut gradient, mut multipliers) =
         (training.rule(), Vec::new(), Multipliers::default());
     let (k, m) = (rule.coding.outputs(), rule.coding.terms());
+    // A slope that is only rounding error would make its row a support vector.
+    let noise = 1e-13 * slopes.iter().copied().fold(0.0, f64::max);
+    slopes.iter_mut().filter(|slope| **slope < noise).for_each(|slope| *slope = 0.0);
     for (block, slopes) in slopes.chunks_mut(1024 * m).enumerate() {
         let places = block * 1024..block * 1024 + slopes.len() / m;
         rule.to_gradient(rows.rows().slice(places.clone()).block(), slopes, &mut gradient);
