@@ -1,12 +1,12 @@
 //! Cuts text into blocks of whole lines, which threads can parse apart.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Read};
 
 use memchr::{memchr, memchr_iter, memrchr};
 
 use crate::error::invalid;
 use crate::source::Stream;
-use crate::{Result, limits};
+use crate::{Error, Result, limits};
 
 /// Small enough that a block and what it parses to stay in a core's cache.
 const BLOCK_BYTES: usize = 1 << 18;
@@ -42,6 +42,8 @@ impl<'a> Blocks<'a> {
         let mut blocks =
             Self { stream, pending, line: 1, ended: false, returns_only: false, separator, size };
         let mut head = Vec::new();
+        let first = blocks.stream.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut head);
+        blocks.ended = first.map_err(read_error)? < BLOCK_BYTES;
         while !blocks.ended
             && head.len() < HEAD_BYTES
             && memchr_iter(b'\n', &head).nth(HEAD_LINES).is_none()
@@ -109,7 +111,7 @@ impl<'a> Blocks<'a> {
         let mut end = filled;
         if !self.ended {
             let wanted = (2 * filled).clamp(BLOCK_BYTES, limits::LINE_BYTES).max(filled + 1);
-            bytes.try_reserve(wanted.saturating_sub(bytes.len())).map_err(std::io::Error::from)?;
+            bytes.try_reserve(wanted.saturating_sub(bytes.len())).map_err(io::Error::from)?;
             bytes.resize(wanted, 0);
         }
         while !self.ended && end < bytes.len() {
@@ -117,10 +119,7 @@ impl<'a> Blocks<'a> {
                 Ok(0) => self.ended = true,
                 Ok(count) => end += count,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
-                    return Err(invalid!("the compressed data end early: the file was cut short"));
-                }
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(read_error(error)),
             }
         }
         bytes.truncate(end);
@@ -146,6 +145,15 @@ impl<'a> Blocks<'a> {
                 None => return end,
             }
         }
+    }
+}
+
+fn read_error(error: io::Error) -> Error {
+    match error.kind() {
+        ErrorKind::UnexpectedEof => {
+            invalid!("the compressed data end early: the file was cut short")
+        }
+        _ => error.into(),
     }
 }
 
