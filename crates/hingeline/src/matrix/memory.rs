@@ -21,6 +21,14 @@ pub(crate) fn zeros<T: Pod>(len: usize) -> Vec<T> {
     buffer
 }
 
+/// Whether the system would grant this much memory now.
+pub(crate) fn can_allocate(bytes: usize) -> bool {
+    let mut probe = Vec::<u8>::new();
+    let granted = probe.try_reserve_exact(bytes).is_ok();
+    std::hint::black_box(probe);
+    granted
+}
+
 /// Zeroed storage for either float type that starts on a cache line.
 #[derive(Default)]
 pub(super) struct Aligned {

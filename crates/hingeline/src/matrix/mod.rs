@@ -25,7 +25,7 @@ mod tests;
 pub(crate) use factor::Factor;
 pub(crate) use features::Features;
 
-pub(crate) use memory::zeros;
+pub(crate) use memory::{can_allocate, zeros};
 pub use owned::{MatrixBuf, ValuesBuf};
 pub(crate) use reader::{Reader, Weights};
 pub(crate) use simd::{Precision, vectorized};

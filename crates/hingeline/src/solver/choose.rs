@@ -122,24 +122,35 @@ pub(super) fn anchored_rows<'a>(
     Ok(rows)
 }
 
+/// Descends, and turns to the interior point once that has cost about as much as it would.
 pub(super) fn descend_from(
     data: &Prepared,
     task: &Task,
     start: Start,
     monitor: &mut Monitor,
 ) -> Result<Solution> {
-    let mut rows = Local::new(data.rows(), task.rule, monitor.alarm);
-    if let Some(slopes) = start.slopes.filter(|_| first_sigma(task, &data.shape).is_some()) {
-        rows.set_multipliers(&slopes);
-    }
-    let Some(patience) = interior::work(task, &data.shape) else {
-        return descend(&mut rows, task, start.theta, f64::INFINITY, monitor);
+    let alarm = monitor.alarm;
+    let attempt = |start: Start, patience: f64, monitor: &mut Monitor| {
+        let mut rows = Local::new(data.rows(), task.rule, alarm);
+        if let Some(slopes) = start.slopes.filter(|_| first_sigma(task, &data.shape).is_some()) {
+            rows.set_multipliers(&slopes);
+        }
+        descend(&mut rows, task, start.theta, patience, monitor)
     };
-    let solution = descend(&mut rows, task, start.theta, patience.max(5e8), monitor)?;
-    drop(rows);
+    let Some(patience) = interior::work(task, &data.shape) else {
+        return attempt(start, f64::INFINITY, monitor);
+    };
+    let share = if task.penalty.l1_ratio > 0.0 { 0.3 } else { 1.0 };
+    let solution = attempt(start, (share * patience).max(5e8), monitor)?;
     let is_separated = || Ok(data.range(task.rule, &solution.theta)?.1 < 0.9 * task.rule.margin);
     if solution.stop != Stop::Precision || (task.goal.until_separated && is_separated()?) {
         return Ok(solution);
     }
-    interior::solve(data, task, solution, monitor)
+    let solution = interior::solve(data, task, solution, monitor)?;
+    if solution.stop != Stop::Precision {
+        return Ok(solution);
+    }
+    // Rounding can stop an interior point just short, where descent has an easy finish.
+    let start = solution.clone().into_start();
+    Ok(attempt(start, f64::INFINITY, monitor)?.or_better(Some(solution)).judged(&task.goal))
 }

@@ -232,9 +232,9 @@ impl Descent<'_> {
                 decrement = -line.slope * step;
             }
 
-            round_is_over = self.sigma.is_some_and(|sigma| {
-                decrement.max(-line.slope) <= crate::knob("RD", 0.1) * sums.moved / sigma
-            });
+            round_is_over = self
+                .sigma
+                .is_some_and(|sigma| decrement.max(-line.slope) <= 0.1 * sums.moved / sigma);
             round_steps += 1;
             if std::env::var_os("HL").is_some() {
                 eprintln!(

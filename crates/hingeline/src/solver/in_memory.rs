@@ -6,7 +6,7 @@ use super::train::{Training, constant, needs_spreads};
 use super::{Classes, Holder, Solution, Start, Task};
 use crate::control::Monitor;
 use crate::error::{check_len, check_limit};
-use crate::matrix::zeros;
+use crate::matrix::{can_allocate, zeros};
 use crate::{
     Bias, Certificate, Control, Data, Error, Fit, Matrix, Model, Multipliers, Result, Settings,
     limits, threads,
@@ -70,12 +70,7 @@ pub(crate) fn check_size(features: usize, scores: usize, rows: usize) -> Result<
     )?;
     // Asking for the memory at once turns what would be an abort halfway into an error.
     let bytes = 8 * scores * (8 * features + 3 * rows + 2 * scores);
-    let mut probe = Vec::<u8>::new();
-    probe
-        .try_reserve_exact(if bytes > 1 << 26 { bytes } else { 0 })
-        .map_err(|_| Error::Memory { bytes })?;
-    std::hint::black_box(probe);
-    Ok(())
+    if bytes < 1 << 26 || can_allocate(bytes) { Ok(()) } else { Err(Error::Memory { bytes }) }
 }
 
 fn check_model(settings: &Settings, data: &Data, model: &Model) -> Result<()> {

@@ -46,7 +46,8 @@ impl Preconditioner {
             Form::Diagonal => {
                 let mut diagonal = fetch(Form::Diagonal)?;
                 add_penalty(point, &mut diagonal, 1);
-                let corner = corner(rows, point, &diagonal, plan)?;
+                let corner = corner(rows, point, &diagonal, plan.sampling)?
+                    .map(|(members, gram)| (members, Factor::new(&gram, Precision::Double, 1)));
                 (
                     Inverse::Diagonal(diagonal.iter().map(|entry| entry.recip()).collect(), corner),
                     (30 * width * k) as f64,
@@ -137,16 +138,19 @@ impl Preconditioner {
     }
 }
 
-/// Factors the Gram matrix of a sparse matrix's heaviest columns and the bias. In tables and in
+/// A sparse matrix's heaviest columns and the bias, with their part of the Hessian. In tables and in
 /// text, a few columns are in most rows and hold nearly all the correlation.
-fn corner(
+pub(super) fn corner(
     rows: &mut dyn Sweep,
     point: &Point,
     diagonal: &[f64],
-    plan: &Plan,
-) -> Result<Option<(Vec<usize>, Factor)>> {
+    sampling: Sampling,
+) -> Result<Option<(Vec<usize>, Vec<f64>)>> {
     let (shape, penalty) = (&point.shape, &point.task.penalty);
-    let stiffness = |j: usize| diagonal[j] / penalty.factors(j).1;
+    let stiffness = |j: usize| {
+        let (l1, l2) = penalty.factors(j);
+        diagonal[j] / (l2 + l1 * l1)
+    };
     let mut members: Vec<usize> =
         (0..penalty.features).filter(|&j| shape.sparse && stiffness(j) > 30.0).collect();
     if members.is_empty() {
@@ -159,7 +163,7 @@ fn corner(
         members.sort_unstable();
     }
     let share = (40 * members.len()) as f64 / shape.rows as f64;
-    let sampling = Sampling { share, precision: Precision::Double, ..plan.sampling };
+    let sampling = Sampling { share, precision: Precision::Double, ..sampling };
     let mut gram =
         rows.ask(Request::Corner(members.iter().map(|&j| j as u32).collect(), sampling))?.values;
     members.push(penalty.features);
@@ -170,7 +174,7 @@ fn corner(
             *entry = diagonal[j];
         }
     }
-    Ok(Some((members, Factor::new(&gram, Precision::Double, 1))))
+    Ok(Some((members, gram)))
 }
 
 /// Adds the L2 penalty to a diagonal whose entries are `step` apart.

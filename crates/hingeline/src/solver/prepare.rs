@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::matrix::{Features, Matrix, MatrixBuf, vector};
+use crate::matrix::{Features, Matrix, MatrixBuf, can_allocate, vector};
 use crate::sweep::{Rows, Shape};
 use crate::{Error, Result};
 
@@ -48,7 +48,7 @@ impl<'a> Prepared<'a> {
     /// The same labels and weights, on a matrix that holds just these rows.
     pub fn with_matrix<'b>(&'b self, x: Matrix<'b>, centre: &[f64]) -> Result<Prepared<'b>> {
         let features = Features::new(x, self.features.constant).centred(centre);
-        let budget = self.shape.budget.saturating_sub(x.bytes()).max(BASE_BUDGET / 2);
+        let budget = self.shape.budget.saturating_sub(x.bytes()).max(self.shape.budget / 2);
         Prepared::new(features, (0..x.rows() as u32).collect(), self.labels, self.weights, budget)
     }
 
@@ -61,6 +61,15 @@ impl<'a> Prepared<'a> {
             shape: self.shape,
         }
     }
+}
+
+/// As much of `budget` as the system allows, as it may not under a cap on memory.
+fn granted(budget: usize) -> Result<usize> {
+    // The matrix product reserves this for each thread, though it touches little of it.
+    let reserved = crate::threads::shares(usize::MAX / 2).min(8) * (72 << 20);
+    let granted =
+        (0..6).map(|halvings| budget >> halvings).find(|budget| can_allocate(reserved + budget));
+    granted.ok_or(Error::Memory { bytes: reserved + (budget >> 5) })
 }
 
 /// The caller's rows, or a copy in better storage, and the point that they are measured from.
@@ -130,6 +139,7 @@ impl<'a> Storage<'a> {
         let budget = (BASE_BUDGET + (self.x.bytes() / 2).min(4 << 30))
             .saturating_sub(copied)
             .max(BASE_BUDGET / 2);
+        let budget = if x.stored() > 1 << 16 { granted(budget)? } else { budget };
         let prepared = Prepared::new(
             Features::new(x, constant).centred(&self.mean),
             ids,

@@ -57,9 +57,9 @@ impl QuasiNewton {
         let size = shape.width * task.outputs();
         let by_work = shape.step_work(task.outputs()) as usize / (200 * size);
         let capacity = (shape.budget / (48 * size)).min(by_work).min(20);
-        let suits = capacity >= crate::knob("CAP", 5.0) as usize
-            && !task.rule.loss.has_margin()
-            && !task.goal.exact;
+        // Large columns that only a rough matrix covers must be solved for far more closely than the rest.
+        let unscaled = shape.sparse && shape.width > 1000 && task.stiffness(shape) > 1e4;
+        let suits = capacity >= 5 && !unscaled && !task.rule.loss.has_margin() && !task.goal.exact;
         suits.then(|| Self {
             schedule: Schedule::new(task.seed),
             preconditioner: None,

@@ -29,6 +29,8 @@ pub(super) struct Schedule {
     pub spent: f64,
     /// Builds in the current form.
     builds: u32,
+    /// The form that was last built, if it was from all its rows.
+    whole: Option<Form>,
     seed: u64,
 }
 
@@ -58,7 +60,13 @@ impl Schedule {
                 plan.work <= (2.0 * self.since_change).min(0.7 * ahead)
             }
             Some(current) if rung < current => false,
-            Some(_) if plan.work <= step => true,
+            Some(_)
+                if plan.work
+                    <= step
+                        * if self.whole == Some(plan.form) && piecewise { 3.5 } else { 1.0 } =>
+            {
+                true
+            }
             Some(_) if piecewise => plan.work <= 2.0 * self.waste + 0.3 * self.since_build,
             Some(_) => {
                 plan.work <= (1.3 * self.since_build / f64::from(self.builds)).min(0.4 * ahead)
@@ -71,6 +79,7 @@ impl Schedule {
         (self.since_build, self.waste, self.builds) = (0.0, 0.0, self.builds + 1);
         self.seed += 1 << 20;
         self.spent += plans[rung].work;
+        self.whole = (plans[rung].sampling.share == 1.0).then_some(plans[rung].form);
         Some(plans.swap_remove(rung))
     }
 
@@ -94,13 +103,10 @@ impl Schedule {
         };
         let per_row = shape.gram_work_per_row as f64 + 40.0 * shape.entries_per_row as f64;
         // Later matrices serve for longer, so they repay more rows.
-        let least = DRAWS_PER_COLUMN
-            * match (rule.loss.has_margin(), point.task.penalty.l1_ratio > 0.0) {
-                (true, false) => 2.0,
-                (_, l1) => f64::from(1 + self.builds.min(4)) + if l1 { 2.0 } else { 0.0 },
-            }
-            * width
-            * scores;
+        let growth = if point.smoothed { 2 } else { 1 + self.builds.min(4) };
+        let draws = DRAWS_PER_COLUMN
+            * f64::from(growth + if point.task.penalty.l1_ratio > 0.0 { 2 } else { 0 });
+        let least = draws * width * scores;
         let spare = 0.5 * step / per_row;
         let wanted = least.max(if scores == 1.0 || rule.loss.has_margin() {
             spare
@@ -108,9 +114,12 @@ impl Schedule {
             spare.min(8.0 * least)
         });
         let slack = if rule.loss.has_margin() || shape.sparse { 3.0 } else { 1.5 };
-        let whole = members <= slack * wanted || point.task.goal.exact || form == Form::Diagonal;
+        let updated = self.whole == Some(form) && form.is_updated(rule, shape);
+        let whole =
+            updated || members <= slack * wanted || point.task.goal.exact || form == Form::Diagonal;
         let arithmetic = if whole { members } else { wanted } * per_row + factoring;
         let double = point.stiff || arithmetic <= 0.3 * step;
+        let arithmetic = if updated { 0.15 * members * per_row + factoring } else { arithmetic };
         let work = match form {
             Form::Diagonal => 100.0 * rows * shape.entries_per_row as f64,
             _ => arithmetic * if double { 2.0 } else { 1.0 } + 200.0 * members + 2e4 * count,

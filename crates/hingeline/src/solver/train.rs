@@ -90,7 +90,7 @@ impl Training<'_> {
         let size = match row_by_row {
             _ if alone => 1,
             true => k.div_ceil(side_by_side).min(16),
-            false if rule.loss.is_kinked() || crate::knob("SEP", 0.0) > 0.0 => 1,
+            false if rule.loss.is_kinked() => 1,
             false => 32,
         };
         let parts = threads::parts(k, k.div_ceil(size));

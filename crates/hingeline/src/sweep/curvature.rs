@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::members::{Members, Shortlist};
 use super::share::Share;
-use super::{Local, Sums};
+use super::{Local, Shape, Sums};
 use crate::matrix::{Features, Precision, vector, zeros};
-use crate::objective::Coding;
+use crate::objective::{Coding, Rule};
 use crate::threads;
 
 /// Which Gram matrices to build, from the cheapest to the most faithful.
@@ -23,6 +24,19 @@ pub(crate) enum Form {
 }
 
 impl Form {
+    /// Whether a holder in memory updates these matrices. Under a loss with a margin, few rows change
+    /// their curvature from one step to the next.
+    pub fn is_updated(self, rule: &Rule, shape: &Shape) -> bool {
+        let k = rule.coding.outputs();
+        let is_per_score =
+            (self == Self::Shared && k == 1) || self == Self::Blocks { first: 0, count: k };
+        let pays = shape.gram_work_per_row > shape.width * shape.width / 8 && shape.traffic == 0.0;
+        is_per_score
+            && rule.loss.has_margin()
+            && pays
+            && 48 * k * shape.width * shape.width <= shape.budget
+    }
+
     pub fn count(self, outputs: usize) -> usize {
         match self {
             Self::Diagonal | Self::Shared => 1,
@@ -40,89 +54,18 @@ pub(crate) struct Sampling {
     pub seed: u64,
 }
 
-/// The rows of one Gram matrix.
-#[derive(Clone, Default)]
-struct Members {
-    ids: Vec<u32>,
-    weights: Vec<f64>,
-}
-
-/// A list that sheds most of its light rows as it grows, well short of where a draw would.
-#[derive(Clone, Default)]
-struct Shortlist {
+/// A Gram matrix that is updated as rows enter and leave it.
+pub(super) struct Kept {
     members: Members,
-    /// Lighter rows are pooled, and the one that fills the pool stands for it.
-    floor: f64,
-    pool: f64,
-    total: f64,
-    target: f64,
-}
-
-impl Shortlist {
-    #[inline]
-    fn push(&mut self, id: u32, mut weight: f64) {
-        if weight <= self.floor {
-            self.pool += weight;
-            if self.pool <= self.floor {
-                return;
-            }
-            self.pool -= self.floor;
-            weight = self.floor;
-        }
-        self.members.push(id, weight);
-        self.total += weight;
-        if self.members.ids.len() as f64 > self.target {
-            self.floor = 0.5 * self.total / self.target;
-        }
-    }
-}
-
-impl Members {
-    #[inline]
-    fn push(&mut self, id: u32, weight: f64) {
-        if weight > 0.0 {
-            self.ids.push(id);
-            self.weights.push(weight);
-        }
-    }
-
-    /// Joins the parts. Past `target` rows, draws rows in proportion to their weight, without bias:
-    /// the heavy ones are all kept, and the rest are stratified.
-    fn draw(parts: &[&Self], target: f64, seed: u64) -> (Self, bool) {
-        let all = || parts.iter().flat_map(|part| part.ids.iter().zip(&part.weights));
-        if parts.iter().map(|part| part.ids.len()).sum::<usize>() as f64 <= target {
-            let (ids, weights) = all().unzip();
-            return (Self { ids, weights }, false);
-        }
-        let mut level = parts.iter().map(|part| vector::sum(&part.weights)).sum::<f64>() / target;
-        // Rows above the level use one draw each, so lower it to spend the draws that they leave.
-        for _ in 0..2 {
-            let used =
-                |part: &&Self| part.weights.iter().map(|weight| weight.min(level)).sum::<f64>();
-            level = parts.iter().map(used).sum::<f64>() / target;
-        }
-        let (mut drawn, mut rng) = (Self::default(), fastrand::Rng::with_seed(seed));
-        let (mut passed, mut strata, mut next) = (0.0, 0.0, level * rng.f64());
-        for (&id, &weight) in all() {
-            if weight >= level {
-                drawn.push(id, weight);
-                continue;
-            }
-            passed += weight;
-            if passed > next {
-                drawn.push(id, level);
-                strata += 1.0;
-                next = level * (strata + rng.f64());
-            }
-        }
-        (drawn, true)
-    }
+    gram: Vec<f64>,
+    precision: Precision,
+    /// Rows that have come and gone. Each leaves a little rounding error behind.
+    churn: usize,
 }
 
 impl Share<'_> {
     fn members(&self, form: Form, coding: &Coding, target: f64) -> Vec<Members> {
-        let mut lists =
-            vec![Shortlist { target, ..Shortlist::default() }; form.count(coding.outputs())];
+        let mut lists = vec![Shortlist::new(target); form.count(coding.outputs())];
         let joint = coding.is_joint();
         self.for_each_curved(|id, label, h, coupling| {
             let total = if joint { vector::sum(h) } else { 0.0 };
@@ -164,7 +107,12 @@ impl Local<'_> {
         self.shares.iter().for_each(|share| share.for_each_curved(&mut visit));
     }
 
-    pub(super) fn grams(&self, form: Form, columns: Option<&[u32]>, sampling: Sampling) -> Sums {
+    pub(super) fn grams(
+        &mut self,
+        form: Form,
+        columns: Option<&[u32]>,
+        sampling: Sampling,
+    ) -> Sums {
         let (features, coding) = (self.rows.features, &self.rule.coding);
         let target = (sampling.share * self.rows.ids.len() as f64).max(1.0);
         let parts =
@@ -172,44 +120,85 @@ impl Local<'_> {
         let width = columns.map_or(features.width(), |columns| columns.len() + 1);
         let size = if form == Form::Diagonal { width } else { width * width };
         let count = form.count(coding.outputs());
+        let keeps = columns.is_none() && form.is_updated(self.rule, &self.rows.shape);
+        let mut kept = std::mem::take(&mut self.kept);
+        if kept.len() != count || !keeps {
+            kept = (0..count).map(|_| None).collect();
+        }
 
-        let add = |members: &Members, part: std::ops::Range<usize>, sum: &mut [f64]| {
-            let (ids, weights) = (&members.ids[part.clone()], &members.weights[part]);
-            let abandon = || self.alarm.ringing().is_some();
-            match (form, columns) {
-                (Form::Diagonal, _) => features.add_squares(ids, weights, sum),
-                (_, None) => features.add_gram(ids, weights, sampling.precision, sum, &abandon),
-                (_, Some(columns)) => {
-                    let copy = features.x.gather_columns(ids, columns);
-                    let ids: Vec<u32> = (0..ids.len() as u32).collect();
-                    Features::new(copy.view(), features.constant).add_gram(
-                        &ids,
-                        weights,
-                        sampling.precision,
-                        sum,
-                        &abandon,
-                    );
-                }
-            }
-        };
-        let mut values: Vec<f64> = zeros(count * size);
-        let build = |(index, sum): (usize, &mut [f64])| {
-            let lists: Vec<&Members> = parts.iter().map(|lists| &lists[index]).collect();
-            let (members, sampled) = Members::draw(&lists, target, sampling.seed + index as u64);
+        let add = |members: &Members, sum: &mut [f64]| {
             // Threads split one matrix's rows only when there are too few matrices to go round.
             let work = members.ids.len() * features.gram_work_per_row() / 200;
-            let ways = (threads::shares(work) / count)
+            let ways = (threads::shares(work.saturating_sub(size / 2)) / count)
                 .min(1 + self.rows.shape.budget / (24 * size))
                 .max(1);
             let mut spares: Vec<Vec<f64>> = (1..ways).map(|_| zeros(size)).collect();
             let sums = std::iter::once(&mut *sum).chain(spares.iter_mut().map(Vec::as_mut_slice));
             let jobs = threads::parts(members.ids.len(), ways).into_iter().zip(sums);
-            threads::map(jobs.collect(), |(part, sum)| add(&members, part, sum));
+            threads::map(jobs.collect(), |(part, sum)| {
+                self.add_gram(
+                    (&members.ids[part.clone()], &members.weights[part]),
+                    (form, columns),
+                    sampling.precision,
+                    sum,
+                );
+            });
             spares.iter().for_each(|spare| vector::add_scaled(sum, 1.0, spare));
+        };
+        let build = |(index, (sum, kept)): (usize, (&mut [f64], &mut Option<Kept>))| {
+            let lists: Vec<&Members> = parts.iter().map(|lists| &lists[index]).collect();
+            let (members, sampled) = Members::draw(&lists, target, sampling.seed + index as u64);
+            if let Some(earlier) =
+                kept.as_mut().filter(|earlier| !sampled && earlier.precision == sampling.precision)
+            {
+                // A new σ scales every weight alike.
+                let ratio = members.lightest() / earlier.members.lightest();
+                let [joined, left] = earlier.members.changes_to(ratio, &members);
+                let changed = joined.ids.len() + left.ids.len();
+                earlier.churn += changed;
+                if changed < members.ids.len() && earlier.churn < 8 * members.ids.len() {
+                    add(&left, sum);
+                    vector::update(sum, &earlier.gram, |left, earlier| ratio * earlier - left);
+                    add(&joined, sum);
+                    earlier.gram.copy_from_slice(sum);
+                    earlier.members = members;
+                    return false;
+                }
+            }
+            add(&members, sum);
+            *kept = (keeps && !sampled).then(|| Kept {
+                members,
+                gram: sum.to_vec(),
+                precision: sampling.precision,
+                churn: 0,
+            });
             sampled
         };
+        let mut values: Vec<f64> = zeros(count * size);
         let sampled =
-            threads::map(values.chunks_mut(size).enumerate().collect(), build).contains(&true);
+            threads::map(values.chunks_mut(size).zip(&mut kept).enumerate().collect(), build)
+                .contains(&true);
+        self.kept = kept;
         Sums { values, sampled, ..Sums::default() }
+    }
+
+    fn add_gram(
+        &self,
+        (ids, weights): (&[u32], &[f64]),
+        (form, columns): (Form, Option<&[u32]>),
+        precision: Precision,
+        sum: &mut [f64],
+    ) {
+        let (features, abandon) = (self.rows.features, || self.alarm.ringing().is_some());
+        match (form, columns) {
+            (Form::Diagonal, _) => features.add_squares(ids, weights, sum),
+            (_, None) => features.add_gram(ids, weights, precision, sum, &abandon),
+            (_, Some(columns)) => {
+                let copy = features.x.gather_columns(ids, columns);
+                let ids: Vec<u32> = (0..ids.len() as u32).collect();
+                Features::new(copy.view(), features.constant)
+                    .add_gram(&ids, weights, precision, sum, &abandon);
+            }
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Rows in this process, shared among threads.
 
+use super::curvature::Kept;
 use super::share::Share;
 use super::{Form, Request, Shape, Sums, Sweep};
 use crate::control::Alarm;
@@ -37,6 +38,7 @@ pub(crate) struct Local<'a> {
     pub terms_are_exact: bool,
     pub(super) alarm: Alarm<'a>,
     pub(super) shares: Vec<Share<'a>>,
+    pub(super) kept: Vec<Option<Kept>>,
 }
 
 impl<'a> Local<'a> {
@@ -48,7 +50,7 @@ impl<'a> Local<'a> {
         let parts = threads::parts(count, threads::shares(work as usize).min(affordable));
         let shares =
             parts.into_iter().map(|part| Share::new(rows.slice(part), rule, alarm)).collect();
-        Self { rows, rule, terms_are_exact: false, alarm, shares }
+        Self { rows, rule, terms_are_exact: false, alarm, shares, kept: Vec::new() }
     }
 
     /// Makes these slopes the dual point, whatever the terms.

@@ -6,6 +6,7 @@
 
 mod curvature;
 mod local;
+mod members;
 mod share;
 
 use std::borrow::Cow;

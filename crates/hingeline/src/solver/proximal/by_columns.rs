@@ -29,6 +29,8 @@ pub(super) struct ByColumns<'a> {
     summaries: Vec<(f64, f64)>,
     total: f64,
     mean_length: usize,
+    /// The heaviest columns, then the bias, and an estimate of their Gram matrix.
+    heavy: (Vec<usize>, Vec<f64>),
 }
 
 impl<'a> ByColumns<'a> {
@@ -36,6 +38,7 @@ impl<'a> ByColumns<'a> {
         local: &Local,
         point: &Point,
         coordinates: &[Coordinate],
+        heavy: Option<(Vec<usize>, Vec<f64>)>,
         kept: &'a mut Option<Columns>,
     ) -> Self {
         let (rows, coding, k) = (local.rows, &local.rule.coding, point.task.outputs());
@@ -78,6 +81,7 @@ impl<'a> ByColumns<'a> {
             summaries,
             total,
             mean_length,
+            heavy: heavy.unwrap_or_default(),
         };
         let parts = threads::split(coordinates.len(), model.columns.stored());
         // Dealing the columns out in turn shares the long ones.
@@ -175,13 +179,24 @@ impl Quadratic for ByColumns<'_> {
         self.outputs > 1
     }
 
-    fn block(&self, _: usize) -> Option<usize> {
-        None
+    fn block(&self, at: usize) -> Option<usize> {
+        let is_centred_away = self.total > 0.0 && at + 1 == self.columns.rows();
+        self.heavy.0.binary_search(&at).ok().filter(|_| !is_centred_away).map(|_| 0)
     }
 
     fn entry(&self, a: usize, b: usize) -> f64 {
-        let mut state = self.state();
-        self.shift(&mut state, a, 1.0);
-        self.slope(&state, b)
+        let (members, gram) = &self.heavy;
+        let (a, b, bias) = (
+            members.partition_point(|&j| j < a),
+            members.partition_point(|&j| j < b),
+            members.len() - 1,
+        );
+        let entry = |a: usize, b: usize| gram[a.min(b) * members.len() + a.max(b)];
+        entry(a, b)
+            - if self.total > 0.0 {
+                entry(a, bias) * entry(b, bias) / entry(bias, bias)
+            } else {
+                0.0
+            }
     }
 }

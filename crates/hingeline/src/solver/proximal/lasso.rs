@@ -156,7 +156,13 @@ impl<'a> Lasso<'a> {
             .map(|&i| -self.slope(i) - self.coordinates[i].l1.copysign(self.values[i]))
             .collect();
         let mut subspace = Subspace::new(self, &free);
-        let accuracy = if subspace.factors.is_empty() { 0.1 } else { 1e-3 };
+        let accuracy = if subspace.factors.iter().map(|(members, _)| members.len()).sum::<usize>()
+            < free.len()
+        {
+            0.1
+        } else {
+            1e-3
+        };
         let Ok((direction, mut products)) =
             conjugate_gradients(&mut subspace, downhill.clone(), accuracy, 25)
         else {

@@ -13,6 +13,7 @@ use lasso::{Coordinate, Lasso};
 
 use super::Task;
 use super::descent::{Method, Point};
+use super::preconditioner::corner;
 use super::quasi_newton::Secants;
 use super::schedule::{Plan, Schedule, forms};
 use crate::Result;
@@ -140,10 +141,15 @@ impl Method for ProximalNewton {
         let budget = (shape.step_work(k) + whole.as_ref().map_or(0.0, |plan| plan.work) + 1e7)
             * if loss.is_kinked() || point.task.goal.exact { 30.0 } else { 8.0 };
         self.schedule.spent += whole.as_ref().map_or(0.0, |plan| plan.work);
-        let (ends, work) = if let Some(local) =
-            rows.local().filter(|_| whole.is_none() && (point.smoothed || !tall))
-        {
-            let model = ByColumns::new(local, point, &coordinates, &mut self.columns);
+        let by_columns = rows.local().is_some() && whole.is_none() && (point.smoothed || !tall);
+        let mut heavy = None;
+        if by_columns && k == 1 && shape.sparse {
+            let sampling = self.schedule.plan(point, Form::Diagonal).sampling;
+            let diagonal = rows.ask(Request::Curvature(Form::Diagonal, sampling))?.values;
+            heavy = corner(rows, point, &diagonal, sampling)?;
+        }
+        let (ends, work) = if let Some(local) = rows.local().filter(|_| by_columns) {
+            let model = ByColumns::new(local, point, &coordinates, heavy, &mut self.columns);
             means = coordinates.iter().map(|coordinate| model.mean(coordinate.at)).collect();
             let bias_gradient = point.gradient[point.theta.len() - 1];
             coordinates
