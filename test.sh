@@ -21,6 +21,6 @@ built=$(cd "${CARGO_TARGET_DIR:-target}/debug" && pwd)
 cp "$built/lib_core.$suffix" python/hingeline/_core.abi3.so
 wait "$installing"
 
-[ $# -gt 0 ] || cargo test --locked --workspace
+[ $# -gt 0 ] || cargo test --locked --workspace --no-fail-fast
 export PYTHONPATH=$PWD/python HINGELINE=$built/hingeline
 python -m pytest --numprocesses auto --dist loadfile "$@"

@@ -113,7 +113,7 @@ class Problem:
             "class_weight": given if self.class_weights == "given" else self.class_weights,
             "standardize": self.standardize,
             "tol": self.tol,
-            "time_limit": 20,
+            "time_limit": 120,
         }
         if self.loss == "softmax":
             scheme = self.scheme.replace("joint", "multinomial")
