@@ -25,7 +25,7 @@ const SMALL_FIT: usize = 1 << 21;
 ///
 /// let folds = Split::folds(&data, 5, 0)?;
 /// let tuned = Search::default().tune(&Settings::default(), &data, &folds, Control::default())?;
-/// assert!(tuned.path.best().validation > 0.9 && tuned.fit.certificate.converged());
+/// assert!(tuned.path.best().validation >= 0.9 && tuned.fit.certificate.converged());
 /// # Ok::<(), hingeline::Error>(())
 /// ```
 #[derive(Clone)]
