@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hingeline::{Data, Matrix, MatrixBuf};
+use hingeline::{Data, Fill, Matrix, MatrixBuf};
 
 use crate::array::{Features, read_labels};
 use crate::batches::{Opened, Request, Text};
@@ -17,6 +17,7 @@ pub struct Dataset {
     features: Features,
     /// The rows whose label is one of the classes, unless all are.
     known: Option<Vec<u32>>,
+    fills: Vec<Fill>,
     /// The class number of each row.
     pub labels: Vec<u32>,
     /// The label of each class.
@@ -66,9 +67,10 @@ impl Dataset {
                     let (rows, weights) = learnt.encode(options.threads)?;
                     let Learnt { encoding, labels, classes, treatments, .. } = learnt;
                     let features = Features::Owned(rows.into_smaller(encoding.features())?);
+                    let fills = encoding.fills();
                     let dataset =
                         Self::new(features, &labels, classes, Inputs::Table(encoding), notes);
-                    return Ok(Self { weights, treatments, ..dataset });
+                    return Ok(Self { fills, weights, treatments, ..dataset });
                 }
             };
             let labels_file = options.labels.as_deref().unwrap_or(path);
@@ -131,7 +133,17 @@ impl Dataset {
         });
         labels.iter_mut().filter(|class| **class == UNKNOWN).for_each(|class| *class = 0);
         let treatments = Vec::new();
-        Self { features, known, labels, classes, weights: None, inputs, treatments, notes }
+        Self {
+            features,
+            known,
+            fills: Vec::new(),
+            labels,
+            classes,
+            weights: None,
+            inputs,
+            treatments,
+            notes,
+        }
     }
 
     /// Rows that were already numbered and encoded.
@@ -158,7 +170,8 @@ impl Dataset {
 
     /// The rows with their labels and weights. Any whose label a model lacks are not in use.
     pub fn data(&self) -> Result<Data<'_>> {
-        let mut data = Data::new(self.matrix(), &self.labels, self.classes.count())?;
+        let mut data = Data::new(self.matrix(), &self.labels, self.classes.count())?
+            .with_fills(&self.fills)?;
         if let Some(weights) = &self.weights {
             data = data.with_weights(weights)?;
         }

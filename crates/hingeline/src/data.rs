@@ -1,7 +1,7 @@
 //! Labelled rows, borrowed from the caller.
 
 use crate::error::{check_len, check_limit, check_setting};
-use crate::{Error, Matrix, Result, limits};
+use crate::{Error, Fill, Matrix, Result, limits};
 
 /// Features with a class for each row, and optionally weights and a choice of rows.
 #[derive(Clone, Copy, Debug)]
@@ -11,6 +11,7 @@ pub struct Data<'a> {
     pub(crate) classes: usize,
     pub(crate) weights: Option<&'a [f64]>,
     pub(crate) subset: Option<&'a [u32]>,
+    pub(crate) fills: &'a [Fill],
 }
 
 impl<'a> Data<'a> {
@@ -20,7 +21,7 @@ impl<'a> Data<'a> {
         check_limit("classes", classes, limits::CLASSES)?;
         match labels.iter().position(|&label| label as usize >= classes) {
             Some(row) => Err(Error::Label { row, label: labels[row], classes }),
-            None => Ok(Self { x, labels, classes, weights: None, subset: None }),
+            None => Ok(Self { x, labels, classes, weights: None, subset: None, fills: &[] }),
         }
     }
 
@@ -39,6 +40,14 @@ impl<'a> Data<'a> {
             && rows.last().is_none_or(|&row| (row as usize) < self.x.rows());
         check_setting(valid, "the subset", "must list rows of the matrix in increasing order")?;
         Ok(Self { subset: Some(rows), ..self })
+    }
+
+    /// Says which columns have missing cells. A fit on a subset then fills them with that subset's
+    /// medians, in a copy of its rows.
+    pub fn with_fills(self, fills: &'a [Fill]) -> Result<Self> {
+        let valid = fills.iter().all(|fill| fill.column.max(fill.indicator) < self.x.columns());
+        check_setting(valid, "a fill", "must name columns of the matrix")?;
+        Ok(Self { fills, ..self })
     }
 
     /// The whole matrix, whatever the subset.

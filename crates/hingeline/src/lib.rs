@@ -52,10 +52,7 @@ pub use fit::{Certificate, Fit, Multipliers, Stop};
 pub use matrix::{Matrix, MatrixBuf, Values, ValuesBuf};
 pub use model::{Boundary, Geometry, Influence, Link, Model, Place, RowGeometry, Scorer};
 pub use selection::{
-    ClassFigures, Evaluation, Grid, Metric, Path, PathPoint, Search, Split, Trial, Tuned,
+    ClassFigures, Evaluation, Fill, Grid, Metric, Path, PathPoint, Search, Split, Trial, Tuned,
 };
 pub use settings::{Bias, ClassWeight, Loss, Multiclass, Settings, SettingsBuilder, Strength};
 pub use threads::with_threads;
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-} //TRACE

@@ -1,6 +1,7 @@
 //! How each column of a table becomes features.
 
 use foldhash::HashMap;
+use hingeline::Fill;
 use hingeline::limits::MAGNITUDE;
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +72,25 @@ impl Encoding {
 
     pub(crate) fn features(&self) -> usize {
         self.columns.iter().map(Encoded::features).sum()
+    }
+
+    /// The features that hold a median where their cell was missing.
+    pub(crate) fn fills(&self) -> Vec<Fill> {
+        let (mut fills, mut column) = (Vec::new(), 0);
+        for encoded in &self.columns {
+            let next = column + encoded.features();
+            if let (
+                true,
+                Kind::Number { median: Some(value) }
+                | Kind::Boolean { median: value }
+                | Kind::Date { median: value, .. },
+            ) = (encoded.indicator, &encoded.kind)
+            {
+                fills.push(Fill { column, indicator: next - 1, value: *value });
+            }
+            column = next;
+        }
+        fills
     }
 
     pub(crate) fn feature_names(&self) -> Vec<String> {

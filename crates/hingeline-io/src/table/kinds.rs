@@ -181,11 +181,6 @@ fn are_measurements(tally: &Tally) -> bool {
     tally.distinct.len() > FEW_VALUES && first.is_some() && units.all(|unit| unit == first)
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    let count = values.len();
-    let (below, &mut middle, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
-    match below.iter().copied().reduce(f64::max) {
-        Some(lower) if count.is_multiple_of(2) => lower.midpoint(middle),
-        _ => middle,
-    }
+fn median(values: Vec<f64>) -> f64 {
+    hingeline::Fill::median(values).unwrap_or_default()
 }

@@ -101,6 +101,25 @@ impl Weights {
         })
     }
 
+    pub fn copy_from(&mut self, other: &Self) {
+        with_real!(self.precision, T => self.numbers.get_mut::<T>()[..self.len].copy_from_slice(&other.numbers.get()[..self.len]));
+    }
+
+    /// Sets both to their mean.
+    pub fn meet(&mut self, other: &mut Self) {
+        with_real!(self.precision, T => {
+            let share = self.len.div_ceil(crate::threads::shares(self.len));
+            let own = self.numbers.get_mut::<T>()[..self.len].chunks_mut(share);
+            let parts = own.zip(other.numbers.get_mut::<T>().chunks_mut(share)).collect();
+            crate::threads::map(parts, |(own, other): (&mut [T], &mut [T])| {
+                for (a, b) in own.iter_mut().zip(other) {
+                    *a = 0.5 * (*a + *b);
+                    *b = *a;
+                }
+            });
+        });
+    }
+
     pub fn clear(&mut self) {
         self.numbers.get_mut::<f64>().fill(0.0);
     }

@@ -130,7 +130,7 @@ impl Matrix<'_> {
         columns
     }
 
-    fn get(&self, row: usize, column: usize) -> f64 {
+    pub(crate) fn get(&self, row: usize, column: usize) -> f64 {
         let span = self.span(row);
         let at = match self.pattern {
             Some(pattern) => pattern.indices[span.clone()].binary_search(&(column as u32)).ok(),

@@ -171,9 +171,6 @@ impl<'a> Cluster<'a> {
             let overshot = line.slope < 0.0 && reached.gap() > 0.3 * (before.objective() - bound);
             let step = if overshot { line.search(&mut rows)? } else { 0.0 };
             vector::update(&mut theta, &reduced.theta, |back, far| far + step * back);
-            if std::env::var_os("HL").is_some() {
-                eprintln!("NEAR {} {} {bound} {step}", before.objective(), reached.objective());
-            } //TRACE
         }
         unreachable!("the last round always returns")
     }

@@ -156,8 +156,8 @@ impl Descent<'_> {
             let allowed = goal.allowed(objective, objective - gap);
             let loss_allowed =
                 if goal.exact { 1e-13 * objective } else { 0.5 * allowed / optimism };
-            let polished =
-                !goal.exact || (decrement <= 1e-17 * objective && sums.tally.gap <= loss_allowed);
+            let polished = !goal.exact
+                || (decrement.min(gap) <= 1e-17 * objective && sums.tally.gap <= loss_allowed);
             if gap * optimism <= allowed && polished {
                 stragglers.drain(..).for_each(|at| self.theta[at] = 0.0);
                 let solution =
@@ -236,18 +236,6 @@ impl Descent<'_> {
                 .sigma
                 .is_some_and(|sigma| decrement.max(-line.slope) <= 0.1 * sums.moved / sigma);
             round_steps += 1;
-            if std::env::var_os("HL").is_some() {
-                eprintln!(
-                    "{:.4} P {objective:.9e} gap {:.2e} lossgap {:.1e} dec {:.1e} t {step:.3} sigma {:?} curved {} stiff {} opt {optimism:.1}",
-                    monitor.seconds(),
-                    gap / objective,
-                    sums.tally.gap / objective,
-                    decrement / objective,
-                    self.sigma,
-                    sums.curved,
-                    self.stiff
-                );
-            } //TRACE
         }
     }
 

@@ -75,9 +75,6 @@ impl Method for Newton {
             products as f64 * product_work,
             products.saturating_sub(self.fresh_products) as f64 * product_work,
         );
-        if std::env::var_os("HL").is_some() {
-            eprint!("[cg {products} {} ] ", plan.is_some());
-        } //TRACE
         Ok(direction)
     }
 }

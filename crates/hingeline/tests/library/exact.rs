@@ -29,9 +29,7 @@ fn for_seeds(seeds: std::ops::Range<u64>, holds: impl Fn(u64, Problem) -> bool) 
 
 #[test]
 fn degenerate_problems_get_true_certificates_dense_and_sparse() {
-    for_seeds(0..400, |seed, mut problem| {
-        problem.settings.time_limit =
-            std::env::var("LIM").ok().map(|l| Duration::from_secs_f64(l.parse().unwrap())); //TRACE
+    for_seeds(0..400, |_, problem| {
         let sparse = problem.sample.sparse();
         let fit = problem.fit(&problem.data());
         let other =
@@ -39,31 +37,9 @@ fn degenerate_problems_get_true_certificates_dense_and_sparse() {
         let (claimed, actual) = (fit.certificate.objective, problem.objective(&fit.model));
         // Rounding in a score at the margin is multiplied by C.
         let slack = 1e-9 * actual + 1e-12 * fit.certificate.c.unwrap();
-        let holds = (claimed - actual).abs() <= slack
+        (claimed - actual).abs() <= slack
             && fit.certificate.gap().unwrap() <= 1e-4
-            && agree(&fit, &other);
-        if !holds || fit.certificate.seconds > 0.5 {
-            let s = &problem.settings;
-            let c = &fit.certificate;
-            println!(
-                "{seed} {holds} {}x{}x{} {:?} {:?} {:?} l1 {} {:?} | {:?} gap {:.1e} steps {} {:.2}s err {:.0e} {:?}",
-                problem.sample.labels.len(),
-                problem.sample.columns(),
-                problem.sample.classes,
-                s.loss,
-                s.multiclass,
-                s.strength,
-                s.l1_ratio,
-                s.bias,
-                c.stop,
-                c.gap().unwrap(),
-                c.steps,
-                c.seconds,
-                claimed / actual - 1.0,
-                other.certificate.stop
-            );
-        } //TRACE
-        holds
+            && agree(&fit, &other)
     });
 }
 

@@ -160,3 +160,26 @@ fn a_search_that_cannot_be_done_says_why() {
     let cancelled = Control { cancel: Some(&AtomicBool::new(true)), ..Control::default() };
     assert_eq!(Search::default().path(&hinge, &data, &folds, cancelled), Err(Error::Interrupted));
 }
+
+#[test]
+fn held_out_rows_do_not_decide_how_missing_cells_are_filled() {
+    // The median is 2.5 in the first six rows, and 4 with the held-out ones.
+    let table = |fill: f64| {
+        let values = [
+            1.0, 0.0, 2.0, 0.0, fill, 1.0, 3.0, 0.0, 4.0, 0.0, fill, 1.0, 50.0, 0.0, 60.0, 0.0,
+            70.0, 0.0,
+        ];
+        Sample::new(&values, &[0, 0, 0, 1, 1, 0, 1, 1, 1])
+    };
+    let (whole, own, rows) = (table(4.0), table(2.5), [0, 1, 2, 3, 4, 5]);
+    let fills = [hingeline::Fill { column: 0, indicator: 1, value: 4.0 }];
+    let scores = |data: hingeline::Data| {
+        let fit = Settings::default().fit(&data.with_subset(&rows).unwrap()).unwrap();
+        fit.model.scores(data.matrix(), 1).unwrap()
+    };
+    let apart = |a: Vec<f64>| {
+        a.iter().zip(scores(own.data())).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
+    };
+    assert!(apart(scores(whole.data().with_fills(&fills).unwrap())) < 1e-8);
+    assert!(apart(scores(whole.data())) > 0.1);
+}

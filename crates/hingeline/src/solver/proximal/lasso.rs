@@ -75,9 +75,6 @@ impl<'a> Lasso<'a> {
             if moved <= accuracy * accuracy * first * (1.0 - moved / last).max(1e-3) {
                 break;
             }
-            if std::env::var_os("HL").is_some() {
-                eprint!("{}", if moved > 0.7 * last { 'N' } else { '.' });
-            } //TRACE
             if moved > 0.7 * last {
                 self.centre_classes();
                 self.newton_step();

@@ -1,0 +1,135 @@
+//! One thread's steps of dual ascent.
+
+use crate::matrix::{Precision, Reader, Weights};
+use crate::objective::{Block, Rule};
+use crate::sweep::Rows;
+
+/// The rows, with what is kept for each.
+pub(super) struct Table<'a> {
+    pub rows: Rows<'a>,
+    pub norms: &'a [f64],
+    pub rule: &'a Rule,
+    pub slopes: Vec<f64>,
+    pub rests: Vec<Rest>,
+}
+
+/// What became of some rows.
+pub(super) struct Visit<'a> {
+    run: &'a [u32],
+    slopes: Vec<f64>,
+    rests: Vec<Rest>,
+    /// The sum of their gaps, each as it was when the row was reached.
+    gap: f64,
+}
+
+impl Table<'_> {
+    /// Writes a visit back, and returns its gap.
+    pub fn record(&mut self, visit: Visit) -> f64 {
+        let m = self.rule.coding.terms();
+        for ((&i, slopes), rest) in
+            visit.run.iter().zip(visit.slopes.chunks_exact(m)).zip(visit.rests)
+        {
+            self.slopes[i as usize * m..][..m]
+                .iter_mut()
+                .zip(slopes)
+                .for_each(|(to, slope)| *to = *slope);
+            self.rests[i as usize] = rest;
+        }
+        visit.gap
+    }
+}
+
+/// How much attention a row needs.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Rest {
+    /// Roughly what its last step gained.
+    pub gain: f32,
+    /// Visits in a row that changed nothing.
+    quiet: u8,
+    /// Epochs still to sit out.
+    pub left: u8,
+}
+
+/// A copy of the weights, and the scratch space to work on it.
+pub(super) struct Lane<'a> {
+    pub reader: Reader<'a>,
+    pub weights: Weights,
+}
+
+impl<'a> Lane<'a> {
+    pub fn new(rows: &Rows<'a>, outputs: usize, precision: Precision) -> Self {
+        Self {
+            reader: Reader::new(rows.features, outputs, precision),
+            weights: Weights::zeros(rows.features, outputs, precision),
+        }
+    }
+
+    /// Takes a step on each of these rows. The weights move `boost` times as far as the slopes say.
+    pub fn visit<'r>(&mut self, table: &Table, run: &'r [u32], boost: f64) -> Visit<'r> {
+        let (rule, features) = (table.rule, table.rows.features);
+        let (coding, loss) = (&rule.coding, rule.loss.get());
+        let (k, m, joint) = (coding.outputs(), coding.terms(), coding.is_joint());
+        // Gathering first lets these scattered reads overlap.
+        let ids: Vec<u32> = run.iter().map(|&i| table.rows.ids[i as usize]).collect();
+        features.prefetch_places(&ids);
+        let labels: Vec<u32> = run.iter().map(|&i| table.rows.labels[i as usize]).collect();
+        let weights: Vec<f64> = run.iter().map(|&i| table.rows.weights[i as usize]).collect();
+        let norms: Vec<f64> =
+            run.iter().map(|&i| table.norms[i as usize] + features.constant.powi(2)).collect();
+        let short = table.rows.shape.entries_per_row < 100;
+        let ahead = (40 / table.rows.shape.entries_per_row).clamp(1, 4);
+        ids.iter().take(2 * ahead).for_each(|&id| features.prefetch(id));
+        let mut rests: Vec<Rest> = run.iter().map(|&i| table.rests[i as usize]).collect();
+
+        let mut before = Vec::with_capacity(run.len() * m);
+        run.iter().for_each(|&i| before.extend_from_slice(&table.slopes[i as usize * m..][..m]));
+        let (mut terms, mut scores, mut change, mut scratch) =
+            (vec![0.0; before.len()], vec![0.0; k], vec![0.0; m], Vec::new());
+
+        let mut after = before.clone();
+        for (r, (terms, old)) in terms.chunks_exact_mut(m).zip(before.chunks_exact(m)).enumerate() {
+            ids.get(r + 2 * ahead).inspect(|&&id| features.prefetch(id));
+            if short {
+                ids.get(r + ahead).inspect(|&&id| self.weights.prefetch(features, id));
+            }
+            let (id, label, cost) = (&ids[r..=r], &labels[r..=r], rule.c * weights[r]);
+            self.reader.scores(id, &self.weights, &mut scores);
+            coding.to_terms(label, &scores, rule.margin, terms);
+            let (slopes, q) = (&mut after[r * m..][..m], (cost * norms[r]).max(1e-100));
+            loss.ascend(terms, q, joint, slopes, &mut scratch);
+            let positive = coding.positive_factor(label[0]);
+            if let Some((c, factor)) = positive {
+                slopes[c] = old[c];
+                loss.ascend(&terms[c..=c], q * factor, false, &mut slopes[c..=c], &mut scratch);
+            }
+            let moved: f64 =
+                slopes.iter().zip(old).map(|(new, old)| (new - old) * (new - old)).sum();
+            rests[r].gain = (moved * q * weights[r] / table.rows.shape.mean_weight) as f32;
+            if moved == 0.0 {
+                // Rest for longer each time, so that a row is never more than twice as stale.
+                rests[r].quiet = (rests[r].quiet + 1).min(7);
+                rests[r].left = (1 << (rests[r].quiet - 1)) - 1;
+                continue;
+            }
+            (rests[r].quiet, rests[r].left) = (0, 0);
+            change
+                .iter_mut()
+                .zip(old)
+                .zip(&*slopes)
+                .for_each(|((change, old), new)| *change = boost * cost * (old - new));
+            positive.inspect(|&(c, factor)| change[c] *= factor);
+            coding.to_scores(label, &change, &mut scores);
+            self.reader.add(id, &scores, &mut self.weights);
+        }
+        let gap = rule
+            .tally(
+                Block { labels: &labels, weights: &weights },
+                &terms,
+                &before,
+                false,
+                &mut scratch,
+            )
+            .gap;
+        Visit { run, slopes: after, rests, gap }
+    }
+}
