@@ -28,7 +28,7 @@ impl Factor {
         let scale = diagonal.map(|d| if d > 0.0 { d.sqrt().recip() } else { 0.0 }).collect();
         let lower = Aligned::new(size * stride(size) * with_real!(precision, T => size_of::<T>()));
         let mut factor = Self { lower, scale, precision };
-        with_real!(precision, T => factor.decompose::<T>(matrix, T::EPSILON.into(), threads));
+        with_real!(precision, T => factor.decompose::<T>(matrix, T::EPSILON.widen(), threads));
         factor
     }
 

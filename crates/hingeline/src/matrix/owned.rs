@@ -46,6 +46,8 @@ impl From<Vec<f64>> for ValuesBuf {
     }
 }
 
+type IndicesAndOffsets = (Vec<u32>, Vec<usize>);
+
 /// An owned matrix, checked once and then viewed for free.
 #[derive(Clone, Debug, PartialEq)]
 pub struct MatrixBuf {
@@ -89,7 +91,7 @@ impl MatrixBuf {
     }
 
     /// Gives up the values and, if sparse, the column indices and row offsets.
-    pub fn into_parts(self) -> (ValuesBuf, Option<(Vec<u32>, Vec<usize>)>) {
+    pub fn into_parts(self) -> (ValuesBuf, Option<IndicesAndOffsets>) {
         (self.values, self.pattern.map(|(offsets, indices)| (indices, offsets)))
     }
 }

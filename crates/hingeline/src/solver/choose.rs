@@ -104,7 +104,7 @@ fn ascent_alternative(task: &Task, shape: &Shape) -> Option<f64> {
         step * if wide { 200.0 } else { 60.0 }
     };
     let special = task.penalty.l1_ratio > 0.0 || task.goal.exact || task.goal.until_separated;
-    (suits && !special && crate::knob("NA", 0.0) == 0.0).then_some(alternative)
+    (suits && !special).then_some(alternative)
 }
 
 /// A holder at the start's dual point: its slopes if it has them, and otherwise those of its θ.
