@@ -34,9 +34,24 @@ impl Matrix<'_> {
 
     /// Copies these columns, given in order, of `rows`.
     pub(crate) fn gather_columns(&self, rows: &[u32], columns: &[u32]) -> MatrixBuf {
+        if !self.is_sparse() {
+            return each_precision!(self.values, values => self.pick(values, rows, columns));
+        }
         let mut places = vec![DROPPED; self.columns];
         (0..).zip(columns).for_each(|(place, &j)| places[j as usize] = place);
-        self.gather(rows, (columns.len(), self.is_sparse()), |j, value| (places[j], value))
+        self.gather(rows, (columns.len(), true), |j, value| (places[j], value))
+    }
+
+    fn pick<V: Real>(&self, values: &[V], rows: &[u32], columns: &[u32]) -> MatrixBuf
+    where
+        ValuesBuf: From<Vec<V>>,
+    {
+        let mut picked: Vec<V> = zeros(rows.len() * columns.len());
+        for (&row, line) in rows.iter().zip(picked.chunks_mut(columns.len().max(1))) {
+            let row = &values[self.span(row as usize)];
+            line.iter_mut().zip(columns).for_each(|(to, &j)| *to = row[j as usize]);
+        }
+        MatrixBuf { rows: rows.len(), columns: columns.len(), values: picked.into(), pattern: None }
     }
 
     fn gather_dense<V: Real>(

@@ -39,6 +39,16 @@ impl Secants {
         }
     }
 
+    /// The same pairs, on just these places.
+    pub fn restricted(&self, places: &[usize]) -> Self {
+        let pick = |all: &Vec<f64>| places.iter().map(|&at| all[at]).collect();
+        Self {
+            pairs: self.pairs.iter().map(|(s, y)| (pick(s), pick(y))).collect(),
+            last: None,
+            ..*self
+        }
+    }
+
     pub fn keep(&mut self, newest: usize) {
         self.pairs.drain(..self.pairs.len().saturating_sub(newest));
     }

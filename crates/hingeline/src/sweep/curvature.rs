@@ -196,7 +196,12 @@ impl Local<'_> {
             (_, Some(columns)) => {
                 let copy = features.x.gather_columns(ids, columns);
                 let ids: Vec<u32> = (0..ids.len() as u32).collect();
+                let centre: Vec<f64> = columns
+                    .iter()
+                    .filter_map(|&j| features.centre().get(j as usize).copied())
+                    .collect();
                 Features::new(copy.view(), features.constant)
+                    .centred(&centre)
                     .add_gram(&ids, weights, precision, sum, &abandon);
             }
         }

@@ -7,7 +7,7 @@ use crate::solver::descent::Point;
 use crate::solver::preconditioner::whole_hessian;
 use crate::solver::quasi_newton::Secants;
 use crate::solver::schedule::Plan;
-use crate::sweep::{Form, Request, Sweep};
+use crate::sweep::{Form, Request, Sampling, Sweep};
 
 /// Symmetric matrices down the diagonal of a Hessian.
 pub(super) struct Grams {
@@ -24,7 +24,7 @@ impl Grams {
     pub fn build(rows: &mut dyn Sweep, point: &Point, plan: &Plan) -> Result<Self> {
         let (k, width) = (point.task.outputs(), point.shape.width);
         let sums = rows.ask(Request::Curvature(plan.form, plan.sampling))?;
-        let (mut values, side, blocks) = match plan.form {
+        let (values, side, blocks) = match plan.form {
             Form::Pairs => (
                 whole_hessian(&sums.values, width, k, |row| {
                     point.task.penalty.factors(row) == (0.0, 0.0)
@@ -34,12 +34,33 @@ impl Grams {
             ),
             _ => (sums.values, width, k),
         };
-        for matrix in values.chunks_mut(side * side).filter(|_| plan.form != Form::Diagonal) {
+        Ok(Self::new(plan.form, values, (side, blocks), sums.sampled))
+    }
+
+    /// For one score: the matrix of just these columns, and then the bias.
+    pub fn of_columns(rows: &mut dyn Sweep, columns: Vec<u32>, sampling: Sampling) -> Result<Self> {
+        let side = columns.len() + 1;
+        let sums = rows.ask(Request::Corner(columns, sampling))?;
+        Ok(Self::new(Form::Shared, sums.values, (side, 1), sums.sampled))
+    }
+
+    fn new(
+        form: Form,
+        mut values: Vec<f64>,
+        (side, blocks): (usize, usize),
+        sampled: bool,
+    ) -> Self {
+        for matrix in values.chunks_mut(side * side).filter(|_| form != Form::Diagonal) {
             (0..side)
                 .for_each(|j| (0..j).for_each(|i| matrix[j * side + i] = matrix[i * side + j]));
         }
-        let exact = !sums.sampled && blocks == 1 && plan.form != Form::Diagonal;
-        Ok(Self { form: plan.form, values, side, blocks, exact })
+        Self {
+            form,
+            values,
+            side,
+            blocks,
+            exact: !sampled && blocks == 1 && form != Form::Diagonal,
+        }
     }
 
     /// The column of a place, within its block, and where that column begins in a state.

@@ -12,6 +12,7 @@ use crate::solver::conjugate::{Operator, conjugate_gradients};
 use crate::solver::descent::Point;
 
 /// A place of θ that may move, and what the model says of it apart from B.
+#[derive(Clone, Copy)]
 pub(super) struct Coordinate {
     pub at: usize,
     pub start: f64,

@@ -18,7 +18,10 @@ use super::quasi_newton::Secants;
 use super::schedule::{Plan, Schedule, forms};
 use crate::Result;
 use crate::matrix::zeros;
-use crate::sweep::{Form, Request, Sweep};
+use crate::sweep::{Form, Request, Sampling, Sweep};
+
+/// Rows drawn for each column of a Gram matrix that is built at every step.
+const DRAWS: f64 = 14.0;
 
 /// A model Hessian B on the places of θ. A *state* stands for B times some change in θ.
 trait Quadratic {
@@ -109,6 +112,96 @@ impl ProximalNewton {
     }
 }
 
+/// The places that may move, and the work that may be spent on them.
+type Problem<'a> = (&'a [Coordinate], f64);
+/// Where each of those places ends, and the work that it took.
+type Ends = Result<(Vec<f64>, f64)>;
+
+/// Three models of the Hessian.
+impl ProximalNewton {
+    /// Gram matrices of all the columns: the `whole` Hessian, or whatever the schedule affords.
+    fn by_gram(
+        &mut self,
+        rows: &mut dyn Sweep,
+        point: &Point,
+        (coordinates, budget): Problem,
+        whole: Option<Plan>,
+    ) -> Ends {
+        let plan = whole.or_else(|| self.schedule.next(point));
+        if let Some(plan) =
+            plan.or_else(|| self.grams.is_none().then(|| self.schedule.plan(point, Form::Diagonal)))
+        {
+            self.grams = None;
+            let exact = self.grams.insert(Grams::build(rows, point, &plan)?).exact;
+            self.secants.keep(if exact { 0 } else { 2 });
+        }
+        let grams = self.grams.as_ref().expect("one was built above");
+        let closely = grams.exact && (point.task.rule.loss.is_kinked() || point.task.goal.exact);
+        Ok(Lasso::new(&ByGram::new(grams, &self.secants), coordinates, point)
+            .minimise(if closely { 1e-4 } else { 0.02 }, budget))
+    }
+
+    /// A new Gram matrix of just the columns that may move. Being small, it can have many rows.
+    fn on_few_columns(
+        &mut self,
+        rows: &mut dyn Sweep,
+        point: &Point,
+        (coordinates, budget): Problem,
+    ) -> Ends {
+        let (shape, bias) = (&point.shape, point.theta.len() - 1);
+        let mut places: Vec<usize> =
+            coordinates.iter().map(|coordinate| coordinate.at).filter(|&at| at != bias).collect();
+        let side = (places.len() + 1) as f64;
+        let draws = (DRAWS * side)
+            .max(0.5 * shape.step_work(1) / (side * side + 100.0 * shape.width as f64));
+        let sampling = Sampling {
+            share: draws / shape.rows as f64,
+            precision: point.precision(),
+            seed: point.task.seed >> 1,
+        };
+        let grams =
+            Grams::of_columns(rows, places.iter().map(|&at| at as u32).collect(), sampling)?;
+        places.push(bias);
+        self.secants.keep(if grams.exact { 0 } else { 3 });
+        let renumbered: Vec<Coordinate> = (0..)
+            .zip(coordinates)
+            .map(|(at, coordinate)| Coordinate { at, ..*coordinate })
+            .collect();
+        Ok(Lasso::new(&ByGram::new(&grams, &self.secants.restricted(&places)), &renumbered, point)
+            .minimise(0.02, budget))
+    }
+
+    /// The Hessian itself, through the columns. It may centre them, which moves the last `bias` too.
+    fn by_columns(
+        &mut self,
+        rows: &mut dyn Sweep,
+        point: &Point,
+        (coordinates, budget): Problem,
+        bias: &mut f64,
+    ) -> Ends {
+        let mut heavy = None;
+        if point.task.outputs() == 1 && point.shape.sparse && point.shape.mean_norm > 10.0 {
+            let sampling = self.schedule.plan(point, Form::Diagonal).sampling;
+            let diagonal = rows.ask(Request::Curvature(Form::Diagonal, sampling))?.values;
+            heavy = corner(rows, point, &diagonal, sampling)?;
+        }
+        let local = rows.local().expect("this model is chosen only for local rows");
+        let model = ByColumns::new(local, point, coordinates, heavy, &mut self.columns);
+        let bias_gradient = point.gradient[point.theta.len() - 1];
+        let centred: Vec<Coordinate> = coordinates
+            .iter()
+            .map(|c| Coordinate { gradient: c.gradient - model.mean(c.at) * bias_gradient, ..*c })
+            .collect();
+        let (ends, work) = Lasso::new(&model, &centred, point).minimise(0.1, budget);
+        *bias = -coordinates
+            .iter()
+            .zip(&ends)
+            .map(|(c, end)| model.mean(c.at) * (end - c.start))
+            .sum::<f64>();
+        Ok((ends, work))
+    }
+}
+
 impl Method for ProximalNewton {
     fn name(&self) -> &'static str {
         "proximal Newton"
@@ -133,59 +226,30 @@ impl Method for ProximalNewton {
             self.secants.visit(point.theta, point.gradient);
         }
 
+        let coordinates = self.coordinates(point);
         let whole = self.whole_hessian(point);
-        let tall = shape.rows > shape.width && !shape.sparse && forms(point).len() > k.min(2);
-        let mut coordinates = self.coordinates(point);
-        let mut means = Vec::new();
+        let model_work = whole.as_ref().map_or(0.0, |plan| plan.work);
         // The model is worth a few times the work of a step; more, if it is a hinge's and so is exact.
-        let budget = (shape.step_work(k) + whole.as_ref().map_or(0.0, |plan| plan.work) + 1e7)
-            * if loss.is_kinked() || point.task.goal.exact { 30.0 } else { 8.0 };
-        self.schedule.spent += whole.as_ref().map_or(0.0, |plan| plan.work);
-        let by_columns = rows.local().is_some() && whole.is_none() && (point.smoothed || !tall);
-        let mut heavy = None;
-        if by_columns && k == 1 && shape.sparse {
-            let sampling = self.schedule.plan(point, Form::Diagonal).sampling;
-            let diagonal = rows.ask(Request::Curvature(Form::Diagonal, sampling))?.values;
-            heavy = corner(rows, point, &diagonal, sampling)?;
-        }
-        let (ends, work) = if let Some(local) = rows.local().filter(|_| by_columns) {
-            let model = ByColumns::new(local, point, &coordinates, heavy, &mut self.columns);
-            means = coordinates.iter().map(|coordinate| model.mean(coordinate.at)).collect();
-            let bias_gradient = point.gradient[point.theta.len() - 1];
-            coordinates
-                .iter_mut()
-                .zip(&means)
-                .for_each(|(coordinate, mean)| coordinate.gradient -= mean * bias_gradient);
-            Lasso::new(&model, &coordinates, point).minimise(0.1, budget)
-        } else {
-            if let Some(plan) = whole
-                .or_else(|| self.schedule.next(point))
-                .or_else(|| self.grams.is_none().then(|| self.schedule.plan(point, Form::Diagonal)))
-            {
-                self.grams = None;
-                let exact = self.grams.insert(Grams::build(rows, point, &plan)?).exact;
-                self.secants.keep(if exact { 0 } else { 2 });
-            }
-
-            let grams = self.grams.as_ref().expect("one was built above");
-            let accuracy = if grams.exact && (loss.is_kinked() || point.task.goal.exact) {
-                1e-4
-            } else {
-                0.02
-            };
-            Lasso::new(&ByGram::new(grams, &self.secants), &coordinates, point)
-                .minimise(accuracy, budget)
-        };
-
-        self.schedule.spend(shape.step_work(k) + work, 0.0);
+        let is_exact = loss.is_kinked() || point.task.goal.exact;
+        let budget = (shape.step_work(k) + model_work + 1e7) * if is_exact { 30.0 } else { 8.0 };
+        let tall = shape.rows > shape.width && !shape.sparse && forms(point).len() > k.min(2);
+        let few = DRAWS * (coordinates.len() as f64).powi(3) <= 4.0 * shape.step_work(k)
+            && 4 * coordinates.len() < 3 * shape.width;
         let mut direction: Vec<f64> = zeros(point.theta.len());
+        let problem = (&coordinates[..], budget);
+        let (ends, work) = if k == 1 && tall && few && !point.smoothed && !is_exact {
+            self.on_few_columns(rows, point, problem)?
+        } else if rows.local().is_some() && whole.is_none() && (point.smoothed || !tall) {
+            self.by_columns(rows, point, problem, &mut direction[point.theta.len() - 1])?
+        } else {
+            self.by_gram(rows, point, problem, whole)?
+        };
+        self.schedule.spent += model_work;
+        self.schedule.spend(shape.step_work(k) + work, 0.0);
         coordinates
             .iter()
             .zip(ends)
-            .for_each(|(coordinate, end)| direction[coordinate.at] = end - coordinate.start);
-        // Undo the model's centring of the columns.
-        direction[point.theta.len() - 1] -=
-            coordinates.iter().zip(means).map(|(c, mean)| mean * direction[c.at]).sum::<f64>();
+            .for_each(|(coordinate, end)| direction[coordinate.at] += end - coordinate.start);
         if point.task.rule.coding.is_joint() {
             for (row, (direction, theta)) in
                 direction.chunks_mut(k).zip(point.theta.chunks(k)).enumerate()
