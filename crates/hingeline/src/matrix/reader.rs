@@ -179,6 +179,14 @@ impl<'a> Reader<'a> {
         self.tile_rows
     }
 
+    /// The root of the sum of squares of the dense rows just read: a bound on each one's length.
+    pub fn tile_length(&self, weights: &Weights) -> f64 {
+        with_real!(self.precision, T => {
+            let tile = &self.tile.get::<T>()[..self.loaded.len() * weights.steps.1];
+            dispatch!(level(), simd => dense::dot(simd, tile, tile)).widen().sqrt()
+        })
+    }
+
     /// Names the rows that will be scored after the next ones, so that they are fetched meanwhile.
     pub fn expect(&mut self, rows: &[u32]) {
         rows[..rows.len().min(self.tile_rows)].clone_into(&mut self.expected);

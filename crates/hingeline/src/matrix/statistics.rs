@@ -130,6 +130,22 @@ impl Matrix<'_> {
         columns
     }
 
+    /// The columns in which some of these sparse rows has an entry.
+    pub(crate) fn used_columns(&self, rows: &[u32]) -> Vec<usize> {
+        let mut bits = vec![0_u64; self.columns.div_ceil(64)];
+        rows.iter().for_each(|&row| {
+            self.for_each_in_row(row as usize, |j, _| bits[j / 64] |= 1 << (j % 64))
+        });
+        let mut columns = Vec::new();
+        for (at, mut word) in bits.into_iter().enumerate() {
+            while word != 0 {
+                columns.push(64 * at + word.trailing_zeros() as usize);
+                word &= word - 1;
+            }
+        }
+        columns
+    }
+
     pub(crate) fn get(&self, row: usize, column: usize) -> f64 {
         let span = self.span(row);
         let at = match self.pattern {
@@ -171,21 +187,24 @@ impl Features<'_> {
     }
 
     fn norms_of(&self, rows: &[u32]) -> Vec<f64> {
-        let longest = if self.x.is_sparse() { 1024 } else { self.width() };
-        let mut line = Aligned::new(8 * longest);
-        let line = &mut line.get_mut::<f64>()[..longest];
-        let mut norms = vec![0.0; rows.len()];
-        dispatch!(level(), simd => for (norm, &row) in norms.iter_mut().zip(rows) {
-            if !self.x.is_sparse() {
-                self.load(&[row], line, longest);
-                *norm = dot(simd, &line[..longest - 1], line);
-                continue;
-            }
-            each_precision!(self.x.values, values => for part in values[self.x.span(row as usize)].chunks(longest) {
-                line.iter_mut().zip(part).for_each(|(to, x)| *to = x.widen());
-                *norm += dot(simd, &line[..part.len()], line);
+        let (width, mut norms) = (self.width(), vec![0.0; rows.len()]);
+        if self.x.is_sparse() {
+            each_precision!(self.x.values, values => vectorized(#[inline(always)] || for (norm, &row) in norms.iter_mut().zip(rows) {
+               let (chunks, rest) = values[self.x.span(row as usize)].as_chunks::<8>();
+               let add = |sums: [f64; 8], chunk: &[_; 8]| std::array::from_fn(|i| sums[i] + Real::widen(chunk[i]).powi(2));
+               *norm = vector::sum(&chunks.iter().fold([0.0; 8], add)) + rest.iter().map(|x| x.widen().powi(2)).sum::<f64>();
+            }));
+            return norms;
+        }
+        let size = (1024 / width).max(1);
+        let mut tile = Aligned::new(8 * size * width);
+        let tile = tile.get_mut::<f64>();
+        for (rows, norms) in rows.chunks(size).zip(norms.chunks_mut(size)) {
+            self.load(rows, tile, width);
+            dispatch!(level(), simd => for (norm, line) in norms.iter_mut().zip(tile.chunks_exact(width)) {
+               *norm = dot(simd, &line[..width - 1], line);
             });
-        });
+        }
         norms
     }
 

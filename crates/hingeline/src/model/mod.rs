@@ -8,6 +8,7 @@ pub use influence::Influence;
 pub use scores::Scorer;
 
 mod scores;
+mod screen;
 
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,7 @@
 //! Scores and predictions for many rows.
 
 use super::Model;
+use super::screen::Screen;
 use crate::error::check_len;
 use crate::matrix::{Features, Precision, Reader, Weights, zeros};
 use crate::{Data, Matrix, Result, threads};
@@ -82,19 +83,34 @@ impl<'a> Scorer<'a> {
             packed.set(x.columns(), self.bias);
             packed
         });
+        // A class needs only the top score to be right.
+        let screens =
+            width < k && !x.is_sparse() && count >= BLOCK && (32..1 << 16).contains(&x.columns());
+        let screen = screens.then(|| Screen::new(&features, self.weights, self.bias));
         let score_part = |(first, results): (usize, &mut [T])| {
             let mut reader = packed
                 .as_ref()
                 .map(|packed| (Reader::new(&features, k, Precision::Double), packed));
+            let mut screen = screen
+                .as_ref()
+                .map(|screen| (screen, Reader::new(&features, k, Precision::Single)));
             let mut scores = Vec::new();
             for (block, results) in results.chunks_mut(BLOCK * width).enumerate() {
                 let places = (first + block * BLOCK..).take(results.len() / width);
                 let rows: Vec<u32> =
                     places.map(|at| subset.map_or(at as u32, |rows| rows[at])).collect();
                 scores.resize(rows.len() * k, 0.0);
-                match &mut reader {
-                    Some((reader, packed)) => reader.scores(&rows, packed, &mut scores),
-                    None => self.score_in_place(x, &rows, &mut scores),
+                let mut score = |rows: &[u32], scores: &mut [f64]| match &mut reader {
+                    Some((reader, packed)) => reader.scores(rows, packed, scores),
+                    None => self.score_in_place(x, rows, scores),
+                };
+                match &mut screen {
+                    Some((screen, rough)) => {
+                        for at in screen.scores(rough, &rows, &mut scores) {
+                            score(&rows[at..=at], &mut scores[at * k..][..k]);
+                        }
+                    }
+                    None => score(&rows, &mut scores),
                 }
                 if !scores.iter().all(|score| score.is_finite()) {
                     x.check_entries(

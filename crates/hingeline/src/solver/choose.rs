@@ -38,6 +38,14 @@ fn solve(
     if working_set::suits(task, shape) {
         return working_set::solve(data, task, start, monitor);
     }
+    if shape.sparse && shape.width > 2 * shape.rows * shape.entries_per_row {
+        // Most columns are empty, as with hashed features. Their weights and gradients are zero, so a
+        // certificate on the others holds for all.
+        let columns = data.features.x.used_columns(&data.ids);
+        return working_set::solve_on(data, task, &columns, start, |part, task, start| {
+            solve(part, task, start, monitor)
+        });
+    }
     let mut best = None;
     let is_final = |solution: &Solution| solution.stop != Stop::Precision;
     let check = |start: &Start, monitor: &Monitor| {
@@ -90,7 +98,12 @@ fn ascent_alternative(task: &Task, shape: &Shape) -> Option<f64> {
         true if loss.is_kinked() || (loss.has_margin() && task.rule.coding.is_joint()) => {
             hessian > step * if stiffness < 3.0 { 3.0 } else { 30.0 } && (wide || stiffness < 1e4)
         }
-        true => hessian > 3.0 * step && (stiffness < 3.0 || wide),
+        // On short rows, a step of ascent costs many times what its entries do.
+        true => {
+            hessian > 3.0 * step
+                && (wide
+                    || stiffness < 3.0 && (shape.entries_per_row > 16 || shape.rows < shape.width))
+        }
         false => {
             hessian > 3.0 * step
                 && loss.is_kinked()

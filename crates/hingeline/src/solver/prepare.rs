@@ -110,7 +110,8 @@ impl<'a> Storage<'a> {
         } else if becomes_sparse || x.is_sparse() {
             storage.mean.clear();
             storage.offsets = if free_bias { x.offset_columns(ids) } else { Vec::new() };
-            storage.offsets.retain(|offset| becomes_sparse || offset.1.abs() > 30.0);
+            // The solvers cope with a modest offset, which is not worth a copy.
+            storage.offsets.retain(|offset| becomes_sparse || offset.1.abs() > 1e4);
             if !storage.offsets.is_empty() {
                 let origin = storage.origin(&[]);
                 storage.copy =

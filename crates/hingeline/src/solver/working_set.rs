@@ -87,14 +87,10 @@ pub(super) fn solve(
             (false, true) => needed.min(0.3 * tol),
             (false, false) => 0.9 * gap,
         };
-        let part = solve_on(
-            data,
-            task,
-            &columns,
-            Goal { exact: goal.exact, ..Goal::gap(tol) },
-            start,
-            monitor,
-        )?;
+        let loose = Task { goal: Goal { exact: goal.exact, ..Goal::gap(tol) }, ..*task };
+        let part = solve_on(data, &loose, &columns, start, |part, task, start| {
+            descend_from(part, task, start, monitor)
+        })?;
         (spent, solver, best) =
             (part.stop == Stop::Precision || tol < 1e-15, part.solver, Some(solution));
         start = part.into_start();
@@ -102,13 +98,12 @@ pub(super) fn solve(
 }
 
 /// Solves with every other weight at zero. The solution's θ is of full length.
-fn solve_on(
+pub(super) fn solve_on(
     data: &Prepared,
     task: &Task,
     columns: &[usize],
-    goal: Goal,
     start: Start,
-    monitor: &mut Monitor,
+    solve: impl FnOnce(&Prepared, &Task, Start) -> Result<Solution>,
 ) -> Result<Solution> {
     let (k, features) = (task.outputs(), task.penalty.features);
     let copy = data
@@ -124,12 +119,7 @@ fn solve_on(
     let penalty = Penalty { spreads: spreads.as_deref(), features: columns.len(), ..task.penalty };
     let rows_of_theta = || columns.iter().chain([&features]).map(|j| j * k..(j + 1) * k);
     let theta = rows_of_theta().flat_map(|row| &start.theta[row]).copied().collect();
-    let solution = descend_from(
-        &part,
-        &Task { penalty, goal, ..*task },
-        Start { theta, slopes: start.slopes },
-        monitor,
-    )?;
+    let solution = solve(&part, &Task { penalty, ..*task }, Start { theta, slopes: start.slopes })?;
 
     let mut theta = zeros(start.theta.len());
     rows_of_theta()

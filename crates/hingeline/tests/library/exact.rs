@@ -180,3 +180,20 @@ fn a_bad_entry_is_named_in_the_caller_s_numbering() {
     }
     assert!(Matrix::dense(&[1.0; 5][..], 2, 3).is_err());
 }
+
+#[test]
+fn many_predictions_follow_the_f64_scores_even_in_near_ties() {
+    let sample = Sample::clouds(3000, 40, 3, 0.0);
+    // The second and third scores differ by far less than f32 can see.
+    let weight = |at: usize| {
+        if at.is_multiple_of(3) { 0.0 } else { ((at / 3) as f64).sin() + 1e-10 * (at as f64).cos() }
+    };
+    let model =
+        hingeline::Model::new((0..120).map(weight).collect(), vec![0.0; 3], hingeline::Link::None)
+            .unwrap();
+    let x = sample.data().matrix();
+    let expected: Vec<u32> =
+        model.scores(x, 1).unwrap().chunks(3).map(hingeline::Model::class_of).collect();
+    assert!((0..3).all(|class| expected.contains(&class)));
+    assert_eq!(model.predict(x, 2).unwrap(), expected);
+}
