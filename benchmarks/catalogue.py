@@ -15,15 +15,15 @@ _CRAMMER_SINGER = Problem("fashion", "hinge", scheme="crammer_singer")
 
 RACES = {
     "shirts-hinge": Race(Problem("shirts", "hinge"), 50, {"linear-svc": 0.1}),
-    "flights-hinge": Race(Problem("flights", "hinge"), 50, {"linear-svc": 0.1}, cap=60),
-    "fashion-softmax": Race(Problem("fashion", "softmax"), 20, {"cyanure": 1e-3}),
-    "cifar10-softmax": Race(Problem("cifar10", "softmax", 0.01), 20, {"cyanure": 1e-3}),
+    "flights-hinge": Race(Problem("flights", "hinge"), 50, {"linear-svc": 3.0}, cap=60),
+    "fashion-softmax": Race(Problem("fashion", "softmax"), 20, {"cyanure": 3e-2}),
+    "cifar10-softmax": Race(Problem("cifar10", "softmax", 0.01), 20, {"cyanure": 1e-2}),
     "fashion-ovr": Race(Problem("fashion", "squared_hinge", scheme="ovr"), 20, {"multicore": 1e-3}),
     "flights-logistic": Race(Problem("flights", "softmax"), 5, {"multicore": 1e-5}),
     "letter-softmax": Race(Problem("letter", "softmax"), 5, {"newton-cg": 3e-4}),
     "a9a-hinge": Race(Problem("a9a", "hinge"), 3, {"liblinear": 0.1, "linear-svc": 0.1}),
     "arcene-hinge": Race(Problem("arcene", "hinge"), 5, {"svc": 3e-5}),
-    "imdb-hinge": Race(Problem("imdb", "hinge"), 4, {"liblinear": 0.01, "multicore-dual": 0.01}),
+    "imdb-hinge": Race(Problem("imdb", "hinge"), 4, {"liblinear": 0.1, "multicore-dual": 0.1}),
     "imdb-squared": Race(Problem("imdb", "squared_hinge"), 3, {"multicore-dual": 0.1}),
     "imdb-logistic": Race(Problem("imdb", "softmax"), 3, {"snapml": 0.03}),
     "news20-ovr": Race(
@@ -33,9 +33,9 @@ RACES = {
     "imdb-l1": Race(Problem("imdb", "softmax", l1=True), 3, {"skglm": 3e-6}),
     "shirts-l1": Race(Problem("shirts", "softmax", 0.1, l1=True), 4, {"cyanure": 1e-2}),
     "fashion-weston-watkins": Race(
-        Problem("fashion", "hinge"), 10, {"liblinear": 0.1}, _CRAMMER_SINGER
+        Problem("fashion", "hinge"), 10, {"liblinear": 3.0}, _CRAMMER_SINGER
     ),
-    "fashion-crammer-singer": Race(_CRAMMER_SINGER, 5, {"liblinear": 0.1}),
+    "fashion-crammer-singer": Race(_CRAMMER_SINGER, 5, {"liblinear": 3.0}),
 }
 
 DUELS = {

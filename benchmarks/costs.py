@@ -49,6 +49,8 @@ def ten_times_the_rows(problem: Problem, session: Session) -> Row:
 
 def memory_against_budget(problem: Problem, session: Session) -> Row:
     fit = our_fit(session, problem)
+    if "memory" not in fit:
+        raise TimeoutError(f"{problem} did not end within the cap; raise --cap")
     sizes = {"data": fit["data"], "peak beyond the data": fit["memory"], "budget": fit["budget"]}
     cells = {heading: megabytes(size) for heading, size in sizes.items()}
     return {"problem": str(problem), "time": duration(fit), "gap": f"{fit['gap']:.1e}", **cells}

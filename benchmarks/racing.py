@@ -1,6 +1,7 @@
 """A race: the time to come within 1e-4 of the optimum, against each peer at its best tolerance."""
 
 import math
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -75,13 +76,19 @@ def as_solved_by(peer: str, problem: Problem, classes: int) -> Problem:
 def best_run(session: Session, problem: Problem, peer: str, tol: float, cap: float) -> Figures:
     """Walks the ladder from `tol` to the peer's loosest tolerance that meets the target."""
     best, rung, runs = optimum(session, problem), LADDER.index(tol), {}
-    with Worker(partial(peer_entry, session.data, problem, peer, session.threads)) as worker:
-        while 0 <= rung < len(LADDER) and rung not in runs:
+    enter, capped = partial(peer_entry, session.data, problem, peer, session.threads), set()
+    with ExitStack() as workers:
+        worker = workers.enter_context(Worker(enter))
+        while 0 <= rung < len(LADDER) and rung not in {*runs, *capped}:
             try:
                 run = worker.once(cap, LADDER[rung])
             except Capped:
-                runs[rung] = {"seconds": cap, "tol": LADDER[rung], "error": None}
-                break
+                # A looser tolerance might still be enough, and end in time.
+                capped.add(rung)
+                workers.close()
+                worker = workers.enter_context(Worker(enter))
+                rung = rung - 1 if runs else max(rung - 2, 0)
+                continue
             error = run["objective"] / best - 1
             runs[rung] = run | {"tol": LADDER[rung], "error": error}
             spent = sum(run["seconds"] for run in runs.values())
@@ -93,7 +100,7 @@ def best_run(session: Session, problem: Problem, peer: str, tol: float, cap: flo
                 break
             else:
                 # Far from the target, skip a rung. The walk turns back if that was too much.
-                rung += 2 if error > 30 * TARGET else 1
+                rung += 2 if error > 30 * TARGET and not capped else 1
 
         trace = {
             "trace": sorted((run["seconds"], run["error"]) for run in runs.values() if run["error"])
@@ -101,9 +108,20 @@ def best_run(session: Session, problem: Problem, peer: str, tol: float, cap: flo
         if accurate := [run for run in runs.values() if _accurate(run)]:
             fastest = min(accurate, key=lambda run: run["seconds"])
             return worker.repeated(fastest, fastest["tol"]) | trace
-    longest = max(runs.values(), key=lambda run: run["seconds"])
+    # The cap counts only at the loosest tolerance that is not known to fall short.
+    longest = max(runs.values(), key=lambda run: run["seconds"], default={})
+    if capped and min(capped) <= max(runs, default=-1) + 1:
+        longest = {"seconds": cap}
     errors = [error for _, error in trace["trace"]]
-    return longest | trace | {"more_than": True, "tol": tol, "error": min(errors, default=None)}
+    return (
+        longest
+        | trace
+        | {
+            "more_than": True,
+            "tol": LADDER[max(runs, default=0)],
+            "error": min(errors, default=None),
+        }
+    )
 
 
 def _stalled(runs: dict[int, Figures]) -> bool:

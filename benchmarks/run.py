@@ -32,7 +32,7 @@ def options() -> argparse.Namespace:
         help="any of %(choices)s. 'saved' reuses the peers' earlier times where there are any",
     )
     add("--threads", type=int, default=os.cpu_count(), help="for every contestant")
-    add("--cap", type=float, default=150, help="seconds for one run; default: %(default)s")
+    add("--cap", type=float, default=400, help="seconds for one run; default: %(default)s")
     add("--enough", type=float, metavar="X", help="stop a peer once we are at X times the goal")
     add("--patience", type=float, default=20, help="seconds for trying a peer's looser tolerances")
     return parser.parse_intermixed_args()
