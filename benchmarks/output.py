@@ -64,7 +64,7 @@ def chart(results: dict[str, Any], path: Path) -> None:
         axes.minorticks_off()
         axes.xaxis.set_major_formatter("{x:g}")
         axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False, fontsize="small", loc="upper right")
+        axes.legend(frameon=False, fontsize="small", loc="upper left")
     panels[0].set_ylabel("objective above the optimum, relative")
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "hingeline"}):
         figure.savefig(path, metadata={"Date": None})
