@@ -81,6 +81,7 @@ DUELS = {
 _SHAPES = {
     "tiny": Problem(Generated(100, 2), "hinge"),
     "narrow": Problem(Generated(2_000_000, 2), "softmax"),
+    "tall": Problem(Generated(10_000_000, 10), "softmax"),
     "dense-hinge": Problem(Generated(20_000, 100), "hinge"),
     "float64": Problem(Generated(20_000, 100, dtype="float64"), "squared_hinge"),
     "small-c": Problem(Generated(50_000, 100), "hinge", 1e-4),
@@ -95,6 +96,18 @@ _SHAPES = {
     "sparse-classes": Problem(Generated(20_000, 50_000, 30, 50), "squared_hinge", scheme="ovr"),
     "sparse-l1": Problem(Generated(50_000, 100_000, nonzeros=50), "squared_hinge", l1=True),
 }
+_SHAPES |= {
+    f"{name}-one-thread": replace(_SHAPES[name], one_thread=True)
+    for name in ("dense-hinge", "low-rank", "many-classes", "short-rows", "sparse-classes")
+}
+#: Real sets that the solvers were not tuned on, each with its floor.
+_UNSEEN = {
+    "minilm-softmax": (Problem("minilm", "softmax", 10), 8),
+    "minilm-ovr": (Problem("minilm", "squared_hinge", scheme="ovr"), 5),
+    "minilm-hinge": (Problem("artifacts", "hinge"), 20),
+    "minilm-one-thread": (Problem("minilm", "softmax", 10, one_thread=True), 8),
+}
+_SWEEP = {name: (one, 2) for name, one in _SHAPES.items()} | _UNSEEN
 _SWEEP_PEERS = dict.fromkeys(["multicore", "multicore-dual", "lbfgs"])
 
 _MEMORY = {
@@ -120,6 +133,10 @@ _SCALED = {
 }
 _COSTS = {
     **{
+        f"pass-{name}": partial(costs.pass_against_read, name)
+        for name in ("shirts", "fashion", "imdb", "news20")
+    },
+    **{
         f"python-{name}": partial(costs.python_against_rust, RACES[name].problem) for name in _LARGE
     },
     **{
@@ -144,7 +161,10 @@ _TABLES = {
         for name, race in RACES.items()
         if not (race.stand_in or race.problem == _CRAMMER_SINGER)
     },
-    "sweep": {f"sweep-{name}": Race(one, 2, _SWEEP_PEERS, cap=5) for name, one in _SHAPES.items()},
+    "sweep": {
+        f"sweep-{name}": Race(one, goal, _SWEEP_PEERS, cap=30 if name == "tall" else 5)
+        for name, (one, goal) in _SWEEP.items()
+    },
 }
 
 BENCHMARKS = [
@@ -157,5 +177,15 @@ TITLES = {
     "memory": "Memory",
     "costs": "Interfaces, precision and scale",
     "defaults": "Default against default",
-    "sweep": "Generated shapes",
+    "sweep": "Other shapes, and embeddings",
+}
+
+#: The races that the README shows, with the size of their data.
+HEADLINES = {
+    "shirts-hinge": "60,000 × 784",
+    "fashion-softmax": "60,000 × 784, 10 classes",
+    "cifar10-softmax": "50,000 × 3,072, 10 classes",
+    "news20-softmax": "11,314 × 130,107, sparse, 20 classes",
+    "imdb-squared": "45,000 × 744,008, sparse",
+    "imdb-l1": "45,000 × 744,008, sparse",
 }

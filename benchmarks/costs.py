@@ -2,11 +2,13 @@
 
 import statistics
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 import hingeline
 from duels import HINGELINE, run, scratch, train_json
@@ -45,6 +47,40 @@ def ten_times_the_rows(problem: Problem, session: Session) -> Row:
     larger = replace(problem, data=replace(problem.data, rows=10 * problem.data.rows))
     times = our_fit(session, larger), our_fit(session, problem)
     return _ratio(f"ten times the rows / {problem}", *times, "at most 12")
+
+
+def _read_entry(folder: Path, name: str, threads: int) -> Entry:
+    """Each thread takes the largest word of its share of the bytes, which waits only on memory."""
+    X, _ = load(folder, name)
+    arrays = (X.data, X.indices) if sp.issparse(X) else (X.ravel(),)
+    shares = [part for one in arrays for part in np.array_split(one.view(np.int32), threads)]
+    pool, size = ThreadPoolExecutor(threads), sum(one.nbytes for one in arrays)
+    return lambda: [*pool.map(np.max, shares)], lambda _: {"bytes": size}
+
+
+def _pass_entry(folder: Path, name: str) -> Entry:
+    """A step of full-batch descent is one pass: every row's scores, loss and gradient."""
+    X, y = load(folder, name)
+    options = {"learning_rate": "constant", "eta0": 1e-3, "shuffle": False, "tol": None}
+    model = hingeline.SGDClassifier(
+        "log_loss", multi_class="multinomial", batch_size=len(y), max_iter=30, **options
+    )
+
+    def judge(_: Any) -> Figures:
+        steps = np.diff([(step["step"], step["seconds"]) for step in model.history_], axis=0)
+        return {"pass": np.median(steps[:, 1] / steps[:, 0]), "scores": len(model.coef_)}
+
+    return lambda: model.fit(X, y), judge
+
+
+def pass_against_read(name: str, session: Session) -> Row:
+    ours = session.ours(f"{name}, a pass", _pass_entry, session.data, name)
+    read = session.ours(f"{name}, a read", _read_entry, session.data, name, session.threads)
+    scores = f"{ours['scores']} score{'s' * (ours['scores'] > 1)}"
+    speed = f"{read['bytes'] / read['seconds'] / 1e9:.0f} GB/s"
+    title = f"a softmax pass / a plain read at {speed}: {name}, {scores}"
+    goal = "at most 1.5" * (ours["scores"] <= 10)
+    return _ratio(title, {"seconds": ours["pass"]}, read, goal)
 
 
 def memory_against_budget(problem: Problem, session: Session) -> Row:

@@ -2,17 +2,19 @@
 
 import os
 import platform
+import re
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from catalogue import BENCHMARKS, RACES, TITLES
+from catalogue import BENCHMARKS, HEADLINES, RACES, TITLES
 from peers import PEERS
 from racing import TARGET
 from session import Row
 
 _CHARTED = ("shirts-hinge", "fashion-softmax", "news20-softmax")
 _FLOOR = 1e-6
+_MARKERS = "<!-- (?:end of )?figures -->"
 
 
 def machine(threads: int) -> str:
@@ -32,12 +34,36 @@ def table(rows: list[Row]) -> str:
 
 
 def tables(results: dict[str, Any]) -> str:
-    parts = [results.get("machine", "")]
+    parts = [results["machine"]]
     for group, title in TITLES.items():
         names = [one.name for one in BENCHMARKS if one.table == group]
         if rows := [results["rows"][name] for name in names if name in results["rows"]]:
             parts += [f"## {title}", table(rows)]
     return "\n\n".join(parts) + "\n"
+
+
+def _headlines(rows: dict[str, Row]) -> str:
+    shown = ("Hingeline", "peer", "its time", "speed-up")
+    return table(
+        [
+            {"problem": rows[name]["problem"], "size": size}
+            | {heading: rows[name][heading] for heading in shown}
+            for name, size in HEADLINES.items()
+        ]
+    )
+
+
+def publish(results: dict[str, Any]) -> None:
+    """Replaces the chart, and what stands between the markers in the docs and the README."""
+    root = Path(__file__).parents[1]
+    if missing := [name for name in HEADLINES if name not in results["rows"]]:
+        raise SystemExit(f"Not published: the results lack {', '.join(missing)}.")
+    figures = {"docs/performance.md": tables(results), "README.md": _headlines(results["rows"])}
+    for name, text in figures.items():
+        before, _, after = re.split(_MARKERS, (root / name).read_text(encoding="utf-8"))
+        page = f"{before}<!-- figures -->\n\n{text.strip()}\n\n<!-- end of figures -->{after}"
+        (root / name).write_text(page, encoding="utf-8")
+    chart(results, root / "docs/images/speed.svg")
 
 
 def chart(results: dict[str, Any], path: Path) -> None:

@@ -8,6 +8,7 @@ import argparse
 import gzip
 import tarfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -115,11 +116,49 @@ def news20(sources: Path) -> Parts:
     return [(words.transform(part.data), part.target) for part in (train, test)]
 
 
+def embedded(texts: list[str]) -> Any:
+    """Each text as all-MiniLM-L6-v2's sentence embedding: its mean token, at unit length."""
+    from huggingface_hub import hf_hub_download
+    from onnxruntime import InferenceSession
+    from tokenizers import Tokenizer
+
+    name = "Xenova/all-MiniLM-L6-v2"
+    model = InferenceSession(hf_hub_download(name, "onnx/model.onnx"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json")).compile()
+    tokens = [encoding.ids for encoding in tokenizer.encode_batch(texts, padding=None)]
+    lengths, X = np.array([*map(len, tokens)]), np.empty((len(texts), 384), np.float32)
+    # Texts of one length need no padding.
+    for length in np.unique(lengths):
+        rows = np.flatnonzero(lengths == length)
+        ids = np.array([tokens[row] for row in rows])
+        inputs = {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids}
+        X[rows] = model.run(None, inputs)[0].mean(axis=1)
+    return X / np.linalg.norm(X, axis=1, keepdims=True)
+
+
+@cache
+def minilm(sources: Path) -> Parts:
+    """Definitions of 12,000 of WordNet's nouns, each labelled with its kind: animal, food…"""
+    lines = [line for line in find(sources, "data.noun").read_text().splitlines() if line[0] != " "]
+    lines = [lines[at] for at in np.random.default_rng(0).permutation(len(lines))[:12_000]]
+    kinds = np.array([int(line.split()[1]) for line in lines])
+    X = embedded([line.partition("| ")[2].partition(";")[0] for line in lines])
+    # Kind 3 is no topic: it holds the few nouns at the top of the hierarchy.
+    return last_tenth_for_testing(X[kinds > 3], kinds[kinds > 3])
+
+
+def artifacts(sources: Path) -> Parts:
+    """minilm, man-made things against the rest."""
+    return [(X, y == 6) for X, y in minilm(sources)]
+
+
 SETS: dict[str, Callable[[Path], Parts]] = {
     **{
         read.__name__: read
         for read in (a9a, letter, fashion, shirts, cifar10, flights, imdb, news20)
     },
+    "minilm": minilm,
+    "artifacts": artifacts,
     "arcene": _matlab("arcene.mat", 1000),
     "isolet": _matlab("Isolet.mat", 1),
 }

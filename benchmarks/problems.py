@@ -86,11 +86,14 @@ class Problem:
     l1: bool = False
     #: Most peers can only fit the bias as the penalised weight of a constant feature.
     penalised_bias: bool = False
+    #: Every contestant gets one thread, whatever the run's own count.
+    one_thread: bool = False
 
     def __str__(self) -> str:
         scheme = {"joint": "", "ovr": "one-vs-rest ", "crammer_singer": "Crammer-Singer "}
         loss = f"{'L1 ' * self.l1}{scheme[self.scheme]}{self.loss.replace('_', ' ')}"
-        return f"{self.data}, {loss}, C = {self.C:g}{', penalised bias' * self.penalised_bias}"
+        notes = ", penalised bias" * self.penalised_bias + ", one thread" * self.one_thread
+        return f"{self.data}, {loss}, C = {self.C:g}{notes}"
 
     def with_penalised_bias(self, penalised: bool) -> "Problem":
         return replace(self, penalised_bias=penalised)
@@ -98,6 +101,7 @@ class Problem:
     def estimator(self, **options: Any) -> Any:
         scaling = 1.0 if self.penalised_bias else None
         options |= {"C": self.C, "l1_ratio": float(self.l1), "intercept_scaling": scaling}
+        options["n_jobs"] = 1 if self.one_thread else None
         if self.loss == "softmax":
             scheme = self.scheme.replace("joint", "multinomial")
             return hingeline.LogisticRegression(multi_class=scheme, **options)

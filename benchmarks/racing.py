@@ -2,13 +2,14 @@
 
 import math
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
 
 from peers import PEERS, form
 from problems import Problem, load
@@ -43,7 +44,9 @@ def our_entry(folder: Path, problem: Problem, dtype: str | None = None, **option
 
 def peer_entry(folder: Path, problem: Problem, peer: str, threads: int) -> Entry:
     X, y = load(folder, problem.data)
-    fit = PEERS[peer].prepare(problem, X, y, threads)
+    fit = PEERS[peer].prepare(problem, X, y, 1 if problem.one_thread else threads)
+    if problem.one_thread:
+        threadpool_limits(1)
 
     def judge(coefficients: tuple[Any, Any]) -> Figures:
         coef, intercept = np.atleast_2d(coefficients[0]), coefficients[1]
@@ -59,6 +62,7 @@ def our_fit(session: Session, problem: Problem) -> Figures:
 
 def optimum(session: Session, problem: Problem) -> float:
     """The objective of a fit ten times tighter than the target. Its error favours the peers."""
+    problem = replace(problem, one_thread=False)
 
     def tight() -> Figures:
         enter = partial(our_entry, session.data, problem, tol=TARGET / 10, time_limit=session.cap)

@@ -22,6 +22,7 @@ def options() -> argparse.Namespace:
     add("names", nargs="*", help="benchmarks, patterns such as 'imdb-*', or tables; default: all")
     add("--skip", nargs="+", default=[], metavar="NAME", help="leave these out")
     add("--list", action="store_true", help="print the names and run nothing")
+    add("--publish", action="store_true", help="put the saved results in the docs and run nothing")
     add("--out", type=Path, default=Path("target/benchmarks"), help="default: %(default)s")
     add(
         "--peers",
@@ -64,6 +65,9 @@ def main() -> int:
         given.enough,
         given.patience,
     )
+    if given.publish:
+        output.publish(session.results)
+        return 0
     session.results["machine"] = output.machine(given.threads)
     failed = []
     with tempfile.TemporaryDirectory() as scratch:
