@@ -115,6 +115,11 @@ def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[R
         classes = np.array(sorted(set(y)), object)
         places = {label: place for place, label in enumerate(classes)}
         labels = np.fromiter(map(places.__getitem__, y), np.uint32, len(y))
+    elif y.dtype.kind == "i" and len(y) and 0 <= y.min() <= y.max() < len(y):
+        # Small integers can be counted, which needs no sort and no search.
+        present = np.bincount(y) > 0
+        classes = np.flatnonzero(present).astype(y.dtype)
+        labels = (present.cumsum() - 1).astype(np.uint32).take(y)
     else:
         classes = np.unique(y)
         labels = np.searchsorted(classes, y).astype(np.uint32)

@@ -6,11 +6,13 @@ use super::iterate::Iterate;
 use super::rate::Rate;
 use super::task::Task;
 use crate::matrix::{Features, Reader, Weights, vector};
-use crate::objective::{Block, Derivatives};
+use crate::objective::{Anchor, Block, Derivatives, LossKind};
 use crate::{MatrixBuf, threads};
 
 /// A batch of more rows than this is taken in pieces, on all threads, if it is not too sparse.
 const LARGE: usize = 512;
+/// The slope at the kink of a softened hinge.
+const KINK_SLOPE: f64 = 0.25;
 
 /// The summed loss of some rows, and their summed weight.
 #[derive(Clone, Copy, Default)]
@@ -42,6 +44,7 @@ struct Scratch {
     terms: Vec<f64>,
     derivatives: Derivatives,
     bias_gradient: Vec<f64>,
+    kink_slopes: Vec<f64>,
 }
 
 impl Scratch {
@@ -75,9 +78,15 @@ impl Scratch {
     }
 
     /// After [`Self::measure`]: finds the gradient in the scores, and adds `share` of it to the bias's.
-    fn differentiate(&mut self, task: &Task, share: f64) {
+    ///
+    /// If a row's step will move its own terms by `reach`, a hinge's kink is spread over that width,
+    /// so that a row near the margin is not carried far across it (Toulis and Airoldi, arXiv 1408.2923).
+    fn differentiate(&mut self, task: &Task, share: f64, reach: f64) {
         let block = Block { labels: &self.labels, weights: &self.weights };
-        task.rule.derive(block, &self.terms, None, &mut self.derivatives);
+        self.kink_slopes.resize(self.terms.len(), KINK_SLOPE);
+        let anchor = (reach > 1e-9 && task.rule.loss == LossKind::Hinge)
+            .then(|| Anchor { multipliers: &self.kink_slopes, sigma: reach.recip() });
+        task.rule.derive(block, &self.terms, anchor, &mut self.derivatives);
         task.rule.to_gradient(block, &mut self.derivatives.slopes, &mut self.scores);
         self.bias_gradient.resize(task.outputs(), 0.0);
         for slopes in self.scores.chunks_exact(task.outputs()) {
@@ -111,7 +120,7 @@ impl<'a> Batches<'a> {
     }
 
     /// Moves `at` against the gradient of the rows' mean loss. Returns their loss before the move.
-    /// The following batch will begin with `next`.
+    /// The following batches will be taken from `next`.
     pub fn step(&mut self, rows: &[u32], next: &[u32], rate: Rate, at: &mut Iterate) -> Seen {
         let (task, share) = (self.task, 1.0 / rows.len() as f64);
         let entries = rows.len() * task.features.entries_per_row();
@@ -120,12 +129,18 @@ impl<'a> Batches<'a> {
             at.step(rate, &bias_gradient, |factor, target| target.combine(1.0, factor, &gradient));
             return seen;
         }
-        self.reader.expect(&next[..next.len().min(rows.len())]);
+        let (next, later) = next.split_at(next.len().min(rows.len()));
+        task.features.prefetch_places(&later[..later.len().min(rows.len())]);
+        self.reader.expect(next);
         at.prepare(rows);
+        let reach = rate.own_share
+            * rate.weights
+            * share
+            * (task.mean_square - task.layout.constant.powi(2));
         self.read(rows, |scratch, reader, places| {
             let seen = scratch.measure(task, at, reader, places, rows);
             scratch.bias_gradient.clear();
-            scratch.differentiate(task, share);
+            scratch.differentiate(task, share, reach);
             let bias_gradient = std::mem::take(&mut scratch.bias_gradient);
             at.step(rate, &bias_gradient, |factor, target| {
                 scratch.add(reader, places, factor * share, target)
@@ -141,7 +156,7 @@ impl<'a> Batches<'a> {
         let mut parts = self.in_parts(rows, at, |mut batches, rows, at| {
             let mut gradient = Weights::zeros(&task.features, task.outputs(), task.precision);
             let seen = batches.each_piece(rows, at, |scratch, reader, places| {
-                scratch.differentiate(task, share);
+                scratch.differentiate(task, share, 0.0);
                 scratch.add(reader, places, share, &mut gradient);
             });
             (seen, gradient, batches.scratch.bias_gradient)

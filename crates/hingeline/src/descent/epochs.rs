@@ -58,12 +58,17 @@ impl Plan {
         }
     }
 
+    /// The same steps, for one walker.
+    pub fn alone(self) -> Self {
+        Self { walkers: 1, ..self }
+    }
+
     /// The rung of a good rate for this plan.
     pub fn find_rate(self, task: &Task, start: &Position, schedule: Option<Schedule>) -> i32 {
         let steps = Trials::length(task, self.batch_size, self.steps);
         let mut trials = Trials::new(task, start, schedule, self.batch_size, steps);
         let best = trials.best();
-        if schedule.is_none() { trials.top_of_plateau(best) } else { best }
+        if schedule.is_none() { trials.top_of_plateau(best, self.walkers) } else { best }
     }
 }
 

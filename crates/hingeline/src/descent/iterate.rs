@@ -142,27 +142,27 @@ impl<'a> Iterate<'a> {
         (self.threshold_sum, self.log_work) = (0.0, 0);
     }
 
-    /// Moves `share` of the way to `other`.
-    pub fn blend(&mut self, other: &mut Self, share: f64) {
-        self.settle();
-        other.settle();
-        let own = (1.0 - share) * std::mem::replace(&mut self.scale, 1.0);
-        self.weights.combine(own, share * other.scale, &other.weights);
-        vector::update(&mut self.bias, &other.bias, |own, other| own + share * (other - own));
-    }
-
-    /// Goes to `other`. Neither may owe moves.
-    pub fn copy_from(&mut self, other: &Self) {
-        self.weights.combine(0.0, 1.0, &other.weights);
-        self.bias.copy_from_slice(&other.bias);
-        self.scale = other.scale;
+    /// Moves them all to their mean.
+    pub fn meet(mut all: Vec<&mut Self>) {
+        let share = 1.0 / all.len() as f64;
+        if all.len() == 1 {
+            return;
+        }
+        let mut bias = vec![0.0; all[0].bias.len()];
+        all.iter().for_each(|at| vector::add_scaled(&mut bias, share, &at.bias));
+        let parts = all.iter_mut().map(|at| {
+            at.settle();
+            at.bias.copy_from_slice(&bias);
+            (share * std::mem::replace(&mut at.scale, 1.0), &mut at.weights)
+        });
+        Weights::pool(parts.collect());
     }
 
     /// Takes one step. `add_gradient` adds a multiple of the loss's gradient to the weights that it
     /// is given; `bias_gradient` is the rest of that gradient.
     pub fn step(
         &mut self,
-        Rate { weights: rate, bias: bias_rate }: Rate,
+        Rate { weights: rate, bias: bias_rate, .. }: Rate,
         bias_gradient: &[f64],
         add_gradient: impl FnOnce(f64, &mut Weights),
     ) {

@@ -32,6 +32,9 @@ pub(crate) struct Rates {
 pub(crate) struct Rate {
     pub weights: f64,
     pub bias: f64,
+    /// Makes a hinge's slope allow for the row's own step, which is this much of the whole. A given
+    /// rate must not do that, and on dense rows it gains nothing.
+    pub own_share: f64,
 }
 
 impl Rates {
@@ -43,6 +46,7 @@ impl Rates {
         Rate {
             weights,
             bias: if self.schedule.is_none() { weights * calm.min(1.0) } else { weights },
+            own_share: 0.0,
         }
     }
 
@@ -127,7 +131,8 @@ impl<'a> Trials<'a> {
 
     /// The last rung of the level stretch above `best`. A short trial may end before rare features
     /// have been seen twice, and then cannot tell rates apart; a full run wants the highest of them.
-    pub fn top_of_plateau(&mut self, best: i32) -> i32 {
+    /// A mean of several walkers dilutes each one's steps on such features, so they go a rung higher.
+    pub fn top_of_plateau(&mut self, best: i32, walkers: usize) -> i32 {
         let (features, rows) = (&self.task.features, self.steps * self.batch_size);
         if rows >= self.order.len() || rows * features.entries_per_row() > 8 * features.width() {
             return best;
@@ -138,7 +143,7 @@ impl<'a> Trials<'a> {
             }
             self.results[&(index + 1)] >= 1.05 * self.results[&index]
         };
-        (best..best + 6).find(ends).unwrap_or(best + 6)
+        (best..best + 6).find(ends).unwrap_or(best + 6) + i32::from(walkers > 1)
     }
 
     pub fn run(&mut self, rungs: impl IntoIterator<Item = i32>) {

@@ -148,7 +148,8 @@ impl Trainer {
 
     fn first_state(&self, task: &Task) -> State {
         let descent = &self.settings.descent;
-        let (plan, schedule) = (Plan::new(&self.settings, task), descent.schedule_in_force());
+        let (plan, schedule) =
+            (Plan::new(&self.settings, task).alone(), descent.schedule_in_force());
         let initial = descent.learning_rate.unwrap_or_else(|| match task.rows.len() {
             ..FEW_ROWS => task.safe_rate(),
             // The trials end at a rate of zero, which forgives a higher start than a stream does.

@@ -63,13 +63,24 @@ pub(crate) struct Walker<'a> {
     recent_loss: f64,
     /// The steps that the average has yet to take in.
     unaveraged: usize,
+    /// How many walkers its steps are averaged among.
+    team: usize,
 }
 
 impl<'a> Walker<'a> {
     pub fn new(task: &'a Task<'a>, mut state: State) -> Self {
         let at = Iterate::new(task, &std::mem::take(&mut state.position));
         let batches = Batches::new(task, task.dropout, state.seed);
-        Self { task, state, at, batches, first_loss: None, recent_loss: 0.0, unaveraged: 0 }
+        Self {
+            task,
+            state,
+            at,
+            batches,
+            first_loss: None,
+            recent_loss: 0.0,
+            unaveraged: 0,
+            team: 1,
+        }
     }
 
     /// Puts `order` in the order of the next epoch.
@@ -95,12 +106,11 @@ impl<'a> Walker<'a> {
     fn step(&mut self, rows: &[u32]) -> Result<Seen> {
         let task = self.task;
         let (batch, later) = rows.split_at(self.state.batch_size.min(rows.len()));
-        let seen = self.batches.step(
-            batch,
-            later,
-            self.state.rates.at(self.state.steps, task),
-            &mut self.at,
-        );
+        let mut rate = self.state.rates.at(self.state.steps, task);
+        if self.state.rates.schedule.is_none() && task.features.x.is_sparse() {
+            rate.own_share = 1.0 / self.team as f64;
+        }
+        let seen = self.batches.step(batch, later, rate, &mut self.at);
         self.state.steps += 1;
         self.state.rows_seen += batch.len();
 
@@ -148,20 +158,16 @@ impl<'a> Walker<'a> {
 
 /// Gives each walker its share of `rows`, and then moves them all to their mean.
 pub(crate) fn walk_together(walkers: &mut [Walker], rows: &[u32]) -> Result<Seen> {
-    let shares = rows.chunks(rows.len().div_ceil(walkers.len()));
+    let (shares, count) = (rows.chunks(rows.len().div_ceil(walkers.len())), walkers.len());
+    walkers.iter_mut().for_each(|walker| walker.team = count);
     let mut seen = Seen::default();
     for result in
         threads::map(walkers.iter_mut().zip(shares).collect(), |(walker, rows)| walker.walk(rows))
     {
         seen += result?;
     }
-    let (first, others) = walkers.split_at_mut(1);
-    for (count, other) in (2..).zip(others.iter_mut()) {
-        first[0].at.blend(&mut other.at, 1.0 / f64::from(count));
-    }
-    for other in others {
-        other.at.copy_from(&first[0].at);
-        other.state.steps = first[0].state.steps;
-    }
+    let steps = walkers[0].state.steps;
+    walkers.iter_mut().for_each(|walker| walker.state.steps = steps);
+    Iterate::meet(walkers.iter_mut().map(|walker| &mut walker.at).collect());
     Ok(seen)
 }

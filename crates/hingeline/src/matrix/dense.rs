@@ -178,19 +178,30 @@ fn add_few<T: Real, S: Simd>(
     next: &[&[u8]],
 ) {
     let (outputs, lanes) = (weights.len() / stride, Vector::<T, S>::LEN);
-    let mut ahead = Lookahead::new(next, tile.len() / lanes);
-    for (c, column) in weights.chunks_exact_mut(stride).enumerate() {
-        let rows = tile.chunks_exact(stride).zip(factors[c..].iter().step_by(outputs));
-        for (row, &factor) in rows.filter(|(_, factor)| **factor != T::default()) {
+    let mut ahead = Lookahead::new(next, tile.len() / (SIDE * lanes));
+    for (row, factors) in tile.chunks_exact(stride).zip(factors.chunks_exact(outputs)) {
+        for (c, &factor) in
+            factors.iter().enumerate().filter(|(_, factor)| **factor != T::default())
+        {
             let factor = Vector::<T, S>::splat(simd, factor);
+            let mut slots = weights[c * stride..][..stride].chunks_exact_mut(SIDE * lanes);
+            let mut values = row.chunks_exact(SIDE * lanes);
             ahead.aim();
-            for (slot, x) in column.chunks_exact_mut(lanes).zip(row.chunks_exact(lanes)) {
+            for (slots, values) in slots.by_ref().zip(values.by_ref()) {
                 ahead.advance();
-                Vector::<T, S>::from_slice(simd, x)
-                    .mul_add(factor, Vector::<T, S>::from_slice(simd, slot))
-                    .store_slice(slot);
+                add_vectors(simd, factor, values, slots);
             }
+            add_vectors(simd, factor, values.remainder(), slots.into_remainder());
         }
+    }
+}
+
+#[inline(always)]
+fn add_vectors<T: Real, S: Simd>(simd: S, factor: Vector<T, S>, values: &[T], slots: &mut [T]) {
+    let lanes = Vector::<T, S>::LEN;
+    for (slot, x) in slots.chunks_exact_mut(lanes).zip(values.chunks_exact(lanes)) {
+        let x = Vector::<T, S>::from_slice(simd, x);
+        x.mul_add(factor, Vector::<T, S>::from_slice(simd, slot)).store_slice(slot);
     }
 }
 

@@ -3,13 +3,13 @@
 use bytemuck::Pod;
 
 const CACHE_LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
 
 /// A vector of zeros. A large one asks for huge pages, which fault and miss the TLB far less.
 pub(crate) fn zeros<T: Pod>(len: usize) -> Vec<T> {
     let buffer: Vec<T> = bytemuck::zeroed_vec(len);
     #[cfg(target_os = "linux")]
     {
-        const HUGE_PAGE: usize = 2 << 20;
         let start = buffer.as_ptr().cast::<u8>().cast_mut();
         let skip = start.align_offset(HUGE_PAGE);
         let bytes = size_of_val(&buffer[..]).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
@@ -38,8 +38,12 @@ pub(super) struct Aligned {
 
 impl Aligned {
     pub fn new(bytes: usize) -> Self {
-        let words: Vec<f64> = zeros((bytes + CACHE_LINE).div_ceil(8));
-        Self { start: words.as_ptr().align_offset(CACHE_LINE), words }
+        // Large weights are read at random, so all of them should lie on huge pages.
+        let unit = if bytes >= HUGE_PAGE / 2 { HUGE_PAGE } else { CACHE_LINE };
+        let mut words: Vec<f64> = zeros((bytes.next_multiple_of(unit) + unit) / 8);
+        let start = words.as_ptr().align_offset(unit);
+        words.truncate(start + bytes.div_ceil(8));
+        Self { start, words }
     }
 
     #[inline(always)]

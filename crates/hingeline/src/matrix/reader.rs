@@ -107,17 +107,7 @@ impl Weights {
 
     /// Sets both to their mean.
     pub fn meet(&mut self, other: &mut Self) {
-        with_real!(self.precision, T => {
-            let share = self.len.div_ceil(crate::threads::shares(self.len));
-            let own = self.numbers.get_mut::<T>()[..self.len].chunks_mut(share);
-            let parts = own.zip(other.numbers.get_mut::<T>().chunks_mut(share)).collect();
-            crate::threads::map(parts, |(own, other): (&mut [T], &mut [T])| {
-                for (a, b) in own.iter_mut().zip(other) {
-                    *a = 0.5 * (*a + *b);
-                    *b = *a;
-                }
-            });
-        });
+        Self::pool(vec![(0.5, self), (0.5, other)]);
     }
 
     pub fn clear(&mut self) {
@@ -190,7 +180,9 @@ impl<'a> Reader<'a> {
     /// Names the rows that will be scored after the next ones, so that they are fetched meanwhile.
     pub fn expect(&mut self, rows: &[u32]) {
         rows[..rows.len().min(self.tile_rows)].clone_into(&mut self.expected);
-        if self.features.x.is_sparse() {
+        if self.features.x.is_sparse()
+            && (self.outputs > 1 || self.features.entries_per_row() < 100)
+        {
             rows.iter().take(self.tile_rows).for_each(|&row| self.features.prefetch(row));
         }
     }
@@ -216,6 +208,7 @@ impl<'a> Reader<'a> {
             let rows = self.load::<T>(&rows[at * self.tile_rows..], weights);
             let narrow = &mut self.narrow.get_mut::<T>()[..rows.len() * self.step];
             if let Some(pattern) = self.features.x.pattern {
+                let rows = (rows, self.expected.first());
                 sparse::scores(self.features, pattern, rows, (numbers, self.step), narrow);
             } else {
                 let tile = &self.tile.get()[..rows.len() * weights.steps.1];

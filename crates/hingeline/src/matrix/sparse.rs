@@ -6,7 +6,7 @@
 use fearless_simd::{dispatch, prelude::*};
 
 use super::memory::prefetch;
-use super::simd::{Real, Vector, level, load};
+use super::simd::{Real, Vector, level, load, vectorized};
 use super::view::{Pattern, each_precision};
 use super::{Features, Matrix};
 
@@ -14,6 +14,8 @@ use super::{Features, Matrix};
 const PANEL: usize = 5;
 /// How many non-zeros ahead a feature's weights are fetched.
 const AHEAD: usize = 12;
+/// With one output, entries are taken this many at a time: a cache line of indices.
+const RUN: usize = 16;
 
 /// One row's entries. Every index is below `bias`, the position of the constant.
 #[derive(Clone, Copy)]
@@ -31,6 +33,22 @@ fn row<'a, V>(features: &Features, pattern: Pattern<'a>, values: &'a [V], row: u
     Row { indices, values, bias: features.x.columns, constant: features.constant }
 }
 
+/// How many entries lie from the start of one row to that of the next to be read, wrapping round.
+#[inline(always)]
+fn distance(pattern: Pattern, row: u32, next: Option<&u32>) -> usize {
+    pattern.offsets[*next.unwrap_or(&row) as usize].wrapping_sub(pattern.offsets[row as usize])
+}
+
+/// Fetches a run of the next row during each run of this one. Asking for a whole row at once would
+/// stall the processor.
+#[inline(always)]
+fn fetch_run<V>(indices: &[u32], values: &[V], distance: usize) {
+    prefetch(indices.as_ptr().wrapping_add(distance));
+    for line in (0..RUN).step_by(64 / size_of::<V>()) {
+        prefetch(values.as_ptr().wrapping_add(line).wrapping_add(distance));
+    }
+}
+
 /// Calls a panel kernel with its width in vectors as a constant.
 macro_rules! by_panel {
     ($vectors:expr, $kernel:ident($($argument:expr),*)) => {
@@ -44,22 +62,25 @@ macro_rules! by_panel {
     };
 }
 
-/// Writes `stride` scores for each row.
+/// Writes `stride` scores for each row. The caller will next ask for the row `then`.
 pub(super) fn scores<T: Real>(
     features: &Features,
     pattern: Pattern,
-    rows: &[u32],
+    (rows, then): (&[u32], Option<&u32>),
     (weights, stride): (&[T], usize),
     scores: &mut [T],
 ) {
     assert!(weights.len() >= features.width() * stride);
     each_precision!(features.x.values, values => {
+        if stride == 1 {
+            return vectorized(#[inline(always)] || for (r, (&at, score)) in rows.iter().zip(scores).enumerate() {
+                let ahead = distance(pattern, at, rows.get(r + 1).or(then));
+                *score = dot(row(features, pattern, values, at), weights, ahead);
+            });
+        }
         for (&at, scores) in rows.iter().zip(scores.chunks_exact_mut(stride)) {
             let row = row(features, pattern, values, at);
-            match stride {
-                1 => scores[0] = dot(row, weights),
-                _ => dispatch!(level(), simd => dot_panels(simd, row, weights, scores)),
-            }
+            dispatch!(level(), simd => dot_panels(simd, row, weights, scores));
         }
     });
 }
@@ -74,11 +95,18 @@ pub(super) fn add<T: Real>(
 ) {
     assert!(weights.len() >= features.width() * stride);
     each_precision!(features.x.values, values => {
+                if stride == 1 {
+            return vectorized(#[inline(always)] || for (r, (&at, &factor)) in rows.iter().zip(factors).enumerate() {
+                if factor != T::default() {
+                    let ahead = distance(pattern, at, rows.get(r + 1));
+                    add_one(row(features, pattern, values, at), factor, weights, ahead);
+                }
+            });
+        }
         for (&at, factors) in rows.iter().zip(factors.chunks_exact(stride)) {
-            let row = row(features, pattern, values, at);
-            match stride {
-                1 => add_one(row, factors[0], weights),
-                _ => dispatch!(level(), simd => add_panels(simd, row, factors, weights)),
+            if factors.iter().any(|&factor| factor != T::default()) {
+                let row = row(features, pattern, values, at);
+                dispatch!(level(), simd => add_panels(simd, row, factors, weights));
             }
         }
     });
@@ -100,25 +128,41 @@ impl Matrix<'_> {
         let (span, Some(pattern)) = (self.span(row), self.pattern) else { return 0.0 };
         assert!(vector.len() >= self.columns);
         // SAFETY: a matrix's indices are below its width.
-        each_precision!(self.values, values => unsafe { gathered_dot(&pattern.indices[span.clone()], &values[span], vector) })
+        each_precision!(self.values, values => unsafe { gathered_dot(&pattern.indices[span.clone()], &values[span], vector, 0) })
     }
 }
 
 #[inline(always)]
-fn dot<V: Real, T: Real>(row: Row<V>, weights: &[T]) -> T {
+fn dot<V: Real, T: Real>(row: Row<V>, weights: &[T], ahead: usize) -> T {
     let bias = weights[row.bias] * T::narrow(row.constant);
     // SAFETY: indices are below `bias`, which the line above showed to be in range.
-    bias + unsafe { gathered_dot(row.indices, row.values, weights) }
+    bias + unsafe { gathered_dot(row.indices, row.values, weights, ahead) }
 }
 
 /// # Safety
 ///
 /// Every index must be in range of `weights`.
 #[inline(always)]
-unsafe fn gathered_dot<V: Real, T: Real>(indices: &[u32], values: &[V], weights: &[T]) -> T {
-    let mut sums = [T::default(); 4];
+unsafe fn gathered_dot<V: Real, T: Real>(
+    indices: &[u32],
+    values: &[V],
+    weights: &[T],
+    ahead: usize,
+) -> T {
     // SAFETY: the caller vouches for the indices.
     let term = |j: u32, x: V| unsafe { *weights.get_unchecked(j as usize) } * T::narrow(x.widen());
+    let mut wide = [T::default(); 8];
+    let ((long_indices, indices), (long_values, values)) =
+        (indices.as_chunks::<RUN>(), values.as_chunks::<RUN>());
+    for (indices, values) in long_indices.iter().zip(long_values) {
+        fetch_run(indices, values, ahead);
+        for lane in 0..8 {
+            wide[lane] +=
+                term(indices[lane], values[lane]) + term(indices[lane + 8], values[lane + 8]);
+        }
+    }
+    fetch_run(indices, values, ahead);
+    let mut sums: [T; 4] = std::array::from_fn(|lane| wide[lane] + wide[lane + 4]);
     let ((indices, last_indices), (values, last_values)) =
         (indices.as_chunks::<4>(), values.as_chunks::<4>());
     for (indices, values) in indices.iter().zip(values) {
@@ -133,12 +177,17 @@ unsafe fn gathered_dot<V: Real, T: Real>(indices: &[u32], values: &[V], weights:
 }
 
 #[inline(always)]
-fn add_one<V: Real, T: Real>(row: Row<V>, factor: T, weights: &mut [T]) {
+fn add_one<V: Real, T: Real>(row: Row<V>, factor: T, weights: &mut [T], ahead: usize) {
     weights[row.bias] += factor * T::narrow(row.constant);
-    for (&j, x) in row.indices.iter().zip(row.values) {
-        // SAFETY: indices are below `bias`, which the line above showed to be in range.
-        *unsafe { weights.get_unchecked_mut(j as usize) } += factor * T::narrow(x.widen());
+    // SAFETY: indices are below `bias`, which the line above showed to be in range.
+    let mut add = |j: u32, change: T| *unsafe { weights.get_unchecked_mut(j as usize) } += change;
+    let ((long_indices, indices), (long_values, values)) =
+        (row.indices.as_chunks::<RUN>(), row.values.as_chunks::<RUN>());
+    for (indices, values) in long_indices.iter().zip(long_values) {
+        fetch_run(indices, values, ahead);
+        (0..RUN).for_each(|at| add(indices[at], factor * T::narrow(values[at].widen())));
     }
+    indices.iter().zip(values).for_each(|(&j, x)| add(j, factor * T::narrow(x.widen())));
 }
 
 #[inline(always)]

@@ -2,6 +2,7 @@
 
 use super::Weights;
 use super::simd::{Real, vectorized, with_real};
+use crate::threads;
 
 /// w ← shrink(w − `drift` · v, `threshold`), then v ← `decay` · v.
 #[derive(Clone, Copy)]
@@ -74,6 +75,20 @@ impl Weights {
         }));
     }
 
+    /// Sets each of them to their sum, taken with these factors.
+    pub fn pool(mut all: Vec<(f64, &mut Self)>) {
+        let (len, precision) = (all[0].1.len, all[0].1.precision);
+        let share = len.div_ceil(threads::shares(len / 4));
+        with_real!(precision, T => {
+            let mut parts: Vec<Vec<(T, &mut [T])>> = (0..len.div_ceil(share)).map(|_| Vec::new()).collect();
+            for (factor, weights) in &mut all {
+                let pieces = weights.numbers.get_mut::<T>()[..len].chunks_mut(share);
+                parts.iter_mut().zip(pieces).for_each(|(part, piece)| part.push((T::narrow(*factor), piece)));
+            }
+            threads::map(parts, |mut part| vectorized(#[inline(always)] || pool_part(&mut part)));
+        });
+    }
+
     /// Σ|w| and Σw².
     pub fn norms(&self) -> (f64, f64) {
         let mut sums = [[0.0; 8]; 2];
@@ -87,5 +102,19 @@ impl Weights {
             rest.iter().for_each(|w| add(0, w.widen()));
         }));
         (sums[0].iter().sum(), sums[1].iter().sum())
+    }
+}
+
+#[inline(always)]
+fn pool_part<T: Real>(pieces: &mut [(T, &mut [T])]) {
+    const RUN: usize = 512;
+    let len = pieces[0].1.len();
+    for start in (0..len).step_by(RUN) {
+        let mut sums = [T::default(); RUN];
+        let sums = &mut sums[..RUN.min(len - start)];
+        for (factor, piece) in pieces.iter() {
+            sums.iter_mut().zip(&piece[start..]).for_each(|(sum, &w)| *sum += *factor * w);
+        }
+        pieces.iter_mut().for_each(|(_, piece)| piece[start..][..sums.len()].copy_from_slice(sums));
     }
 }

@@ -73,16 +73,27 @@ impl<'a> Matrix<'a> {
         let rows = offsets.len().saturating_sub(1);
         let matrix = Self::sized(values.into(), rows, columns, Some(Pattern { offsets, indices }))?;
         check_offsets(offsets, indices.len(), each_precision!(matrix.values, v => v.len()))?;
-        for (row, span) in offsets.windows(2).enumerate() {
-            let indices = &indices[span[0]..span[1]];
-            if !increasing(indices) {
-                return Err(Error::SparseRow { row, reason: "has unsorted or repeated indices" });
-            }
-            if indices.last().is_some_and(|&last| last as usize >= columns) {
-                return Err(Error::SparseRow { row, reason: "has an index past the last column" });
-            }
-        }
-        Ok(matrix)
+        super::vectorized(
+            #[inline(always)]
+            || {
+                for (row, span) in offsets.windows(2).enumerate() {
+                    let indices = &indices[span[0]..span[1]];
+                    if !increasing(indices) {
+                        return Err(Error::SparseRow {
+                            row,
+                            reason: "has unsorted or repeated indices",
+                        });
+                    }
+                    if indices.last().is_some_and(|&last| last as usize >= columns) {
+                        return Err(Error::SparseRow {
+                            row,
+                            reason: "has an index past the last column",
+                        });
+                    }
+                }
+                Ok(matrix)
+            },
+        )
     }
 
     fn sized(
@@ -152,9 +163,10 @@ fn wide(value: impl Into<f64>) -> f64 {
 }
 
 /// Written without an early exit, so that it compiles to vector comparisons.
+#[inline(always)]
 pub(super) fn increasing(indices: &[u32]) -> bool {
     let next = indices.get(1..).unwrap_or_default();
-    indices.iter().zip(next).fold(true, |sorted, (a, b)| sorted & (a < b))
+    indices.iter().zip(next).fold(0, |faults, (a, b)| faults | u32::from(a >= b)) == 0
 }
 
 pub(super) fn check_offsets(offsets: &[usize], indices: usize, values: usize) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Fits and certificates on rows in this process.
 
 use super::choose::anchored_rows;
-use super::prepare::{Prepared, Storage};
+use super::prepare::{Prepared, Purpose, Storage};
 use super::train::{Training, constant, needs_spreads};
 use super::{Classes, Holder, Solution, Start, Task};
 use crate::control::Monitor;
@@ -15,7 +15,7 @@ use crate::{
 pub(crate) fn fit(settings: &Settings, data: &Data, control: Control) -> Result<Fit> {
     let mut monitor = Monitor::new(settings, control);
     control.warm_start.map(|warm| check_model(settings, data, &warm.model)).transpose()?;
-    with_rows(settings, data, |training, rows, ids| {
+    with_rows(settings, data, Purpose::Solve, |training, rows, ids| {
         let warm = control.warm_start.map(|warm| Start {
             theta: training.to_theta(&warm.model),
             slopes: warm
@@ -34,11 +34,16 @@ pub(crate) fn fit(settings: &Settings, data: &Data, control: Control) -> Result<
 pub(crate) fn certify(settings: &Settings, data: &Data, model: &Model) -> Result<Certificate> {
     let monitor = Monitor::new(settings, Control::default());
     check_model(settings, data, model)?;
-    with_rows(settings, data, |training, rows, _| {
+    with_rows(settings, data, Purpose::Measure, |training, rows, ids| {
         let (rule, start) =
             (training.rule(), Start { theta: training.to_theta(model), slopes: None });
         let task = training.task(&rule);
         let mut rows = anchored_rows(rows, &task, &start, &monitor)?;
+        // A bad entry shows in its row's terms, unless there are no weights to read it.
+        if model.weights().iter().all(|&w| w == 0.0) || !rows.terms().all(|term| term.abs() < 1e20)
+        {
+            data.x.check_entries(ids.iter().map(|&id| id as usize), limits::MAGNITUDE)?;
+        }
         rows.terms_are_exact = true;
         let (mut solution, _) = Solution::measure(&mut rows, &task, start.theta, "")?;
         if settings.c_for(1.0).is_finite() {
@@ -58,7 +63,9 @@ pub(crate) fn solve_copy(
     monitor: &mut Monitor,
 ) -> Result<Solution> {
     let ids: Vec<u32> = (0..x.rows() as u32).collect();
-    Storage::choose(x, &ids, false).prepare(constant, labels, weights)?.solve(task, start, monitor)
+    Storage::choose(x, &ids, false)
+        .prepare(constant, (labels, weights), Purpose::Solve)?
+        .solve(task, start, monitor)
 }
 
 /// Refuses a fit that is past the limits, or that the system has no memory for.
@@ -82,6 +89,7 @@ fn check_model(settings: &Settings, data: &Data, model: &Model) -> Result<()> {
 fn with_rows<R: Send>(
     settings: &Settings,
     data: &Data,
+    purpose: Purpose,
     job: impl FnOnce(&Training, &Prepared, &[u32]) -> Result<R> + Send,
 ) -> Result<R> {
     let classes = Classes::new(settings, &Classes::totals(data))?;
@@ -90,7 +98,7 @@ fn with_rows<R: Send>(
     threads::with_threads_for((x.stored() + x.columns()) * scores, settings.threads, || {
         let (ids, labels, weights) = classes.select(data);
         let storage = Storage::choose(x, &ids, settings.bias == Bias::Free);
-        let rows = storage.prepare(constant(settings.bias), &labels, &weights)?;
+        let rows = storage.prepare(constant(settings.bias), (&labels, &weights), purpose)?;
         let mut spreads = Vec::new();
         if needs_spreads(settings) {
             let own_weights: Vec<f64> = ids.iter().map(|&id| data.weight(id as usize)).collect();

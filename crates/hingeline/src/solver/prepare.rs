@@ -9,6 +9,14 @@ use crate::{Error, Result};
 /// Memory that any fit may spend, beyond half its data's size.
 const BASE_BUDGET: usize = 280 << 20;
 
+/// What rows are prepared for.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Solve,
+    /// Only to measure a given model. That saves a pass: the rows get no norms, and are not checked.
+    Measure,
+}
+
 /// Rows ready for the solvers.
 pub(crate) struct Prepared<'a> {
     pub features: Features<'a>,
@@ -29,6 +37,16 @@ impl<'a> Prepared<'a> {
         budget: usize,
     ) -> Result<Self> {
         let norms = features.squared_norms(&ids)?;
+        Ok(Self::with_norms(features, ids, (labels, weights), norms, budget))
+    }
+
+    fn with_norms(
+        features: Features<'a>,
+        ids: Cow<'a, [u32]>,
+        (labels, weights): (&'a [u32], &'a [f64]),
+        norms: Vec<f64>,
+        budget: usize,
+    ) -> Self {
         let mean = |values: &[f64]| vector::sum(values) / values.len().max(1) as f64;
         let shape = Shape {
             rows: ids.len(),
@@ -42,7 +60,7 @@ impl<'a> Prepared<'a> {
             latency: 1e6,
             traffic: 0.0,
         };
-        Ok(Self { features, ids, labels, weights, norms, shape })
+        Self { features, ids, labels, weights, norms, shape }
     }
 
     /// The same labels and weights, on a matrix that holds just these rows.
@@ -129,8 +147,8 @@ impl<'a> Storage<'a> {
     pub fn prepare<'b>(
         &'b self,
         constant: f64,
-        labels: &'b [u32],
-        weights: &'b [f64],
+        (labels, weights): (&'b [u32], &'b [f64]),
+        purpose: Purpose,
     ) -> Result<Prepared<'b>> {
         let (x, ids) = match &self.copy {
             Some(copy) => (copy.view(), (0..self.ids.len() as u32).collect()),
@@ -141,13 +159,13 @@ impl<'a> Storage<'a> {
             .saturating_sub(copied)
             .max(BASE_BUDGET / 2);
         let budget = if x.stored() > 1 << 16 { granted(budget)? } else { budget };
-        let prepared = Prepared::new(
-            Features::new(x, constant).centred(&self.mean),
-            ids,
-            labels,
-            weights,
-            budget,
-        );
+        let features = Features::new(x, constant).centred(&self.mean);
+        let prepared = match purpose {
+            Purpose::Solve => Prepared::new(features, ids, labels, weights, budget),
+            Purpose::Measure => {
+                Ok(Prepared::with_norms(features, ids, (labels, weights), Vec::new(), budget))
+            }
+        };
         if matches!(prepared, Err(Error::Feature { .. }))
             || self.offsets.iter().any(|offset| offset.1.abs() > 1e49)
         {

@@ -190,13 +190,14 @@ impl Training<'_> {
     /// The θ that stands for a model.
     pub fn to_theta(&self, model: &Model) -> Vec<f64> {
         let (columns, unit) = (self.classes.columns(), constant(self.settings.bias));
-        let mut theta: Vec<f64> = Vec::with_capacity((self.features + 1) * columns.len());
-        theta.extend(
-            model
-                .weights()
-                .chunks(model.score_count())
-                .flat_map(|row| columns.iter().map(|&c| row[c])),
-        );
+        let mut theta: Vec<f64> = zeros((self.features + 1) * columns.len());
+        theta.clear();
+        if columns.len() == model.score_count() {
+            theta.extend_from_slice(model.weights());
+        } else {
+            let rows = model.weights().chunks(model.score_count());
+            theta.extend(rows.flat_map(|row| columns.iter().map(|&c| row[c])));
+        }
         let mut bias: Vec<f64> = columns
             .iter()
             .map(|&c| if model.is_absent(c) { 0.0 } else { model.bias()[c] })
