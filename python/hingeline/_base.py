@@ -1,8 +1,10 @@
 """What every estimator shares: the course of a fit, the fitted attributes and prediction."""
 
+import inspect
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from os import PathLike
 from typing import Any, ClassVar, Self
 
@@ -13,6 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model._base import SparseCoefMixin
+from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -39,6 +42,15 @@ class LinearClassifier(
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Stores a constructor's arguments untouched, as scikit-learn requires."""
         self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
+
+    def _validate_params(self) -> None:
+        """Checks only what is not a default. Checking it all takes as long as a small fit."""
+        kind: type = type(self)
+        defaults = _defaults(kind).items()
+        given = {
+            name: value for name, usual in defaults if (value := getattr(self, name)) is not usual
+        }
+        validate_parameter_constraints(self._parameter_constraints, given, kind.__name__)
 
     def _own_settings(self) -> Settings:
         """The settings that are particular to this kind of estimator."""
@@ -207,6 +219,12 @@ class LinearClassifier(
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+@cache
+def _defaults(kind: type) -> dict[str, Any]:
+    parameters = inspect.signature(kind).parameters.values()
+    return {one.name: one.default for one in parameters if one.kind != one.VAR_KEYWORD}
 
 
 def _folded(columns: Floats) -> Floats:

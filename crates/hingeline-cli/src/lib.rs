@@ -5,6 +5,7 @@ mod console;
 mod descent;
 mod describe;
 mod input;
+mod prediction;
 pub mod report;
 mod settings;
 mod stream;

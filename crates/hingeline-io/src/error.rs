@@ -34,14 +34,16 @@ pub enum Cause {
 
 impl Error {
     /// An error about content.
-    pub fn invalid(reason: impl ToString) -> Self {
+    pub(crate) fn invalid(reason: impl ToString) -> Self {
         Cause::Invalid(reason.to_string()).into()
     }
 
     /// Names the file, unless one is named already.
     #[must_use]
     pub fn in_file(mut self, path: &Path) -> Self {
-        self.file.get_or_insert_with(|| file_name(path));
+        let is_stdin = path == Path::new("-");
+        let name = || if is_stdin { "standard input".into() } else { path.display().to_string() };
+        self.file.get_or_insert_with(name);
         self
     }
 
@@ -56,11 +58,6 @@ impl Error {
     pub(crate) fn at(self, line: u64) -> Self {
         Self { line: Some(line), ..self }
     }
-}
-
-/// How messages name a path: `-` is standard input.
-pub fn file_name(path: &Path) -> String {
-    if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
 }
 
 /// Runs `job`, naming `path` in any error.

@@ -25,7 +25,7 @@ impl Cells {
 
     /// Adds a cell. An empty one is missing.
     #[inline]
-    pub fn push(&mut self, cell: &str) {
+    pub(crate) fn push(&mut self, cell: &str) {
         self.text.push_str(cell);
         self.ends.push(self.text.len());
     }
@@ -92,11 +92,13 @@ impl Column {
         let Self::Text(cells) = self else { return };
         let has_points = spelling.decimal != Some(Decimal::Comma);
         let number = |text| whole_number(text).or_else(|| fraction(text).filter(|_| has_points));
-        let mut numbers = Vec::with_capacity(cells.ends.len());
-        numbers.extend((0..cells.ends.len()).map_while(|row| number(cells.get(row))));
-        if numbers.len() == cells.ends.len() {
-            *self = Self::Numbers(numbers);
+        let (mut numbers, mut start) = (Vec::with_capacity(cells.ends.len()), 0);
+        for &end in &cells.ends {
+            let Some(number) = number(&cells.text[start..end]) else { return };
+            numbers.push(number);
+            start = end;
         }
+        *self = Self::Numbers(numbers);
     }
 
     /// Only these rows. A column that was not read stays empty.

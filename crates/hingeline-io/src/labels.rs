@@ -112,10 +112,12 @@ impl Labels {
         self.tally.distinct.iter().map(find).collect()
     }
 
-    /// Refuses labels that are mostly not a model's; remarks on a few that are not.
-    pub fn compare(&self, classes: &Classes) -> Result<Option<String>> {
+    /// Refuses labels that are mostly not a model's; remarks on a few that are not, and on text that
+    /// is spelt another way.
+    pub fn compare(&self, classes: &Classes) -> Result<Vec<String>> {
         let spellings = self.tally.distinct.iter().zip(self.class_of_each_spelling(classes));
-        let unknown: Vec<_> = spellings.filter(|(_, class)| *class == UNKNOWN).collect();
+        let (unknown, mut respelt): (Vec<_>, Vec<_>) =
+            spellings.partition(|(_, class)| *class == UNKNOWN);
         let rows: u64 = unknown.iter().map(|(one, _)| one.count).sum();
         let names = listed(unknown.iter().map(|(one, _)| &one.text));
         if rows * 2 > self.rows.len() as u64 {
@@ -124,7 +126,19 @@ impl Labels {
                 "its labels ({names}) do not match the model's classes ({theirs})"
             ));
         }
-        Ok((rows > 0).then(|| format!("{rows} row(s) have labels that the model lacks: {names}")))
+        let mut notes = Vec::new();
+        if rows > 0 {
+            notes.push(format!("{rows} row(s) have labels that the model lacks: {names}"));
+        }
+        if let Classes::Text(known) = classes {
+            respelt.retain(|(one, class)| one.text != known[*class as usize]);
+            let found = listed(respelt.iter().map(|(one, _)| &one.text));
+            let taken = listed(respelt.iter().map(|(_, class)| &known[*class as usize]));
+            notes.extend((!respelt.is_empty()).then(|| {
+                format!("the labels {found} do not match the model's spelling; taken as {taken}")
+            }));
+        }
+        Ok(notes)
     }
 }
 

@@ -23,7 +23,7 @@ mod export;
 mod frame;
 mod labels;
 mod libsvm;
-pub mod limits;
+mod limits;
 mod model_file;
 mod options;
 mod output;
@@ -38,7 +38,7 @@ mod text;
 
 pub use classes::Classes;
 pub use dataset::Dataset;
-pub use error::{Cause, Error, Result, file_name};
+pub use error::{Cause, Error, Result};
 pub use export::LiblinearSolver;
 pub use frame::{Cells, Column, Frame};
 pub use libsvm::{Libsvm, read_libsvm, read_libsvm_file};

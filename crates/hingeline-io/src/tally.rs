@@ -46,38 +46,31 @@ impl Tally {
         id
     }
 
-    /// The commonest spelling of each value, sorted, and a remark on any that are alike.
+    /// The commonest spelling of each value, sorted, and a remark if any were joined.
     pub fn values(&self) -> (Vec<String>, Option<String>) {
         let mut spellings: Vec<_> = self.distinct.iter().map(|one| (key(&one.text), one)).collect();
         spellings.sort_by(|(key, one), (other_key, other)| {
             (key, other.count, &one.text).cmp(&(other_key, one.count, &other.text))
         });
         let joined = spellings.windows(2).find(|pair| pair[0].0 == pair[1].0);
-        let mut remark = joined.map(|pair| {
+        let remark = joined.map(|pair| {
             let [kept, other] = [0, 1].map(|i| quoted(&pair[i].1.text));
             format!("spellings such as {other} and {kept} are taken as one")
         });
         spellings.dedup_by(|later, first| later.0 == first.0);
         let mut values: Vec<String> = spellings.iter().map(|(_, one)| one.text.clone()).collect();
         values.sort();
-        let is_twin = |value: &&String| {
-            let bare = value.strip_suffix('.');
-            bare.is_some_and(|bare| {
-                values.binary_search_by(|other| other.as_str().cmp(bare)).is_ok()
-            })
-        };
-        if let Some(twin) = values.iter().find(is_twin) {
-            let joined = remark.map(|remark| remark + "; ").unwrap_or_default();
-            remark = Some(format!("{joined}{} also occurs without its full stop", quoted(twin)));
-        }
         (values, remark)
     }
 }
 
 /// What is left of a value without its accidents of spelling.
 ///
-/// Words lose their letter case. Codes of one or two letters keep it: `Aa` is not `AA`.
+/// A closing full stop goes, and words lose their letter case. Codes of one or two letters keep
+/// it: `Aa` is not `AA`.
 pub(crate) fn key(text: &str) -> String {
+    let text =
+        text.strip_suffix('.').filter(|bare| bare.ends_with(char::is_alphanumeric)).unwrap_or(text);
     if let Some((whole, zeros)) = text.split_once('.')
         && whole.parse::<i64>().is_ok()
         && zeros.bytes().all(|byte| byte == b'0')

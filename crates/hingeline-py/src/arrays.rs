@@ -6,7 +6,7 @@ use hingeline::{Data, Matrix, MatrixBuf, Values, ValuesBuf};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyArrayDyn, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -62,7 +62,11 @@ impl Indices<'_> {
         Ok(match self {
             Self::Narrow(indices) => bytemuck::cast_slice(indices.as_slice()?).into(),
             Self::Wide(indices) => {
-                indices.as_slice()?.iter().map(|&index| index.try_into().unwrap_or(!0)).collect()
+                let (indices, mut narrow) = (indices.as_slice()?, Vec::new());
+                let refused = |_| PyMemoryError::new_err("no memory for 32-bit column indices");
+                narrow.try_reserve_exact(indices.len()).map_err(refused)?;
+                narrow.extend(indices.iter().map(|&index| index.try_into().unwrap_or(u32::MAX)));
+                narrow.into()
             }
         })
     }

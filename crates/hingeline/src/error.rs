@@ -42,7 +42,7 @@ pub enum Error {
     TooFewClasses { found: usize },
     #[error("{found} {what} is past the limit of {limit}")]
     Limit { what: &'static str, found: usize, limit: usize },
-    #[error("this fit needs about {} MB of memory, more than is available", bytes >> 20)]
+    #[error("this needs about {} MB of memory, more than is available", bytes >> 20)]
     Memory { bytes: usize },
     #[error("not separable: no linear boundary puts every row on its own side; use a finite C")]
     NotSeparable,
@@ -70,6 +70,12 @@ pub(crate) fn check_len(what: &'static str, expected: usize, found: usize) -> Re
 
 pub(crate) fn check_limit(what: &'static str, found: usize, limit: usize) -> Result<()> {
     if found <= limit { Ok(()) } else { Err(Error::Limit { what, found, limit }) }
+}
+
+/// Asking for the memory at once turns what would be an abort halfway into an error.
+pub(crate) fn check_memory(bytes: usize) -> Result<()> {
+    let granted = bytes < 1 << 26 || crate::matrix::can_allocate(bytes);
+    if granted { Ok(()) } else { Err(Error::Memory { bytes }) }
 }
 
 pub(crate) fn check_setting(valid: bool, name: &'static str, reason: impl ToString) -> Result<()> {

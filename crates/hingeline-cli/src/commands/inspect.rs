@@ -48,6 +48,13 @@ pub struct Args {
     read: ReadArgs,
 }
 
+/// A boundary with its rows counted. The rows themselves are kept only if they will be listed.
+struct Counted {
+    geometry: Geometry,
+    places: [usize; PLACES.len()],
+    support_vectors: usize,
+}
+
 struct Inspection<'a> {
     args: &'a Args,
     saved: &'a SavedModel,
@@ -78,8 +85,8 @@ pub fn run(args: Args) -> Result<Status> {
         inspection.print_weights(&influences)?;
         inspection.print_boundaries(&geometries)?;
         match &geometries[..] {
-            [only] => inspection.print_rows(only),
-            all if args.rows => all.iter().try_for_each(|geometry| inspection.print_rows(geometry)),
+            [only] => inspection.print_rows(&only.geometry),
+            all if args.rows => all.iter().try_for_each(|one| inspection.print_rows(&one.geometry)),
             _ => Ok(()),
         }
     })??;
@@ -120,7 +127,9 @@ impl Inspection<'_> {
         Ok(chosen)
     }
 
-    fn geometries(&self) -> Result<Vec<Geometry>> {
+    fn geometries(&self) -> Result<Vec<Counted>> {
+        let boundaries = self.boundaries()?;
+        let lists_rows = self.args.rows || boundaries.len() == 1;
         let multipliers = self.data.and_then(|data| self.saved.multipliers_for(&data));
         let geometry = |boundary| {
             let geometry = self.saved.fit.model.geometry(
@@ -129,10 +138,14 @@ impl Inspection<'_> {
                 self.data.as_ref(),
                 multipliers,
             )?;
+            let places = PLACES.map(|place| geometry.count(place));
+            let support_vectors = geometry.support_vectors().count();
             // The normals of all the pairs would outweigh the model.
-            Ok(Geometry { normal: Vec::new(), ..geometry })
+            let rows = if lists_rows { geometry.rows } else { Vec::new() };
+            let geometry = Geometry { normal: Vec::new(), rows, ..geometry };
+            Ok(Counted { geometry, places, support_vectors })
         };
-        self.boundaries()?.into_iter().map(geometry).collect()
+        boundaries.into_iter().map(geometry).collect()
     }
 
     fn print_model(&self) -> Result<()> {
@@ -176,13 +189,12 @@ impl Inspection<'_> {
         Ok(print_table(&table, 2)?)
     }
 
-    fn print_boundaries(&self, geometries: &[Geometry]) -> Result<()> {
+    fn print_boundaries(&self, geometries: &[Counted]) -> Result<()> {
         let mut table = vec![["boundary", "margin width", "‖w‖", "b"].map(String::from).to_vec()];
-        let has_multipliers =
-            geometries.iter().any(|geometry| geometry.support_vectors().next().is_some());
+        let has_multipliers = geometries.iter().any(|one| one.support_vectors > 0);
         table[0].extend(self.data.iter().flat_map(|_| PLACES.map(|place| place.to_string())));
         table[0].extend(has_multipliers.then(|| "support vectors".to_owned()));
-        for geometry in geometries {
+        for Counted { geometry, places, support_vectors } in geometries {
             let (positive, negative) = sides(&self.classes, geometry.boundary);
             let width = geometry.width.map_or("none".to_owned(), figure);
             let mut line = vec![
@@ -191,12 +203,8 @@ impl Inspection<'_> {
                 figure(geometry.norm),
                 figure(geometry.bias),
             ];
-            line.extend(
-                self.data
-                    .iter()
-                    .flat_map(|_| PLACES.map(|place| geometry.count(place).to_string())),
-            );
-            line.extend(has_multipliers.then(|| geometry.support_vectors().count().to_string()));
+            line.extend(self.data.iter().flat_map(|_| places.map(|count| count.to_string())));
+            line.extend(has_multipliers.then(|| support_vectors.to_string()));
             table.push(line);
         }
         out!()?;
@@ -237,14 +245,14 @@ impl Inspection<'_> {
         Ok(print_table(&table, 3)?)
     }
 
-    fn to_json(&self, influences: &[Influence], geometries: &[Geometry]) -> Value {
+    fn to_json(&self, influences: &[Influence], geometries: &[Counted]) -> Value {
         let (model, labels) = (&self.saved.fit.model, self.saved.classes.to_json());
         let weight = |entry: &Influence| {
             let class = &labels[if model.score_count() == 1 { 1 } else { entry.score }];
             let Influence { weight, spread, influence, .. } = entry;
             json!({ "feature": self.features[entry.feature], "class": class, "weight": weight, "spread": spread, "influence": influence })
         };
-        let boundary = |geometry: &Geometry| {
+        let boundary = |Counted { geometry, places, .. }: &Counted| {
             let mut facts = json!({
                 "positive": labels[geometry.boundary.positive as usize],
                 "negative": geometry.boundary.negative.map(|class| &labels[class as usize]),
@@ -253,10 +261,7 @@ impl Inspection<'_> {
                 "bias": geometry.bias,
             });
             if self.data.is_some() {
-                facts["places"] = PLACES
-                    .iter()
-                    .map(|&place| (place.to_string(), geometry.count(place)))
-                    .collect();
+                facts["places"] = PLACES.iter().map(Place::to_string).zip(*places).collect();
             }
             if self.args.rows {
                 facts["rows"] = json!(geometry.rows);

@@ -11,6 +11,7 @@ use hingeline_io::{Column, ReadOptions, SavedModel};
 use crate::Status;
 use crate::console::{Destination, print_notes};
 use crate::input::DataArgs;
+use crate::prediction::{Detail, Predictions};
 use crate::settings::ThreadArgs;
 use crate::watch::reading;
 
@@ -116,25 +117,28 @@ impl Args {
         x: Matrix<'_>,
         kept: &[Column],
     ) -> hingeline::Result<String> {
-        let scores = model.scores(x, self.threads.threads)?;
         let by_probability = self.threshold.is_some() && *model.link() != Link::None;
-        let wanted = self.probabilities || by_probability;
-        let probabilities = if wanted { model.probabilities(&scores)? } else { Vec::new() };
-        let mut probabilities = probabilities.chunks(model.classes());
+        let detail = if self.probabilities || by_probability {
+            Detail::Probabilities
+        } else if self.scores || self.threshold.is_some() {
+            Detail::Scores
+        } else {
+            Detail::Classes
+        };
+        let predictions = Predictions::of(model, x, detail, self.threads.threads)?;
         let (mut lines, mut number) = (String::new(), zmij::Buffer::new());
-        for (row, scores) in scores.chunks(model.score_count()).enumerate() {
-            let probabilities = probabilities.next().unwrap_or_default();
+        for (row, (class, scores, probabilities)) in predictions.rows().enumerate() {
             let class = match (self.threshold, scores, probabilities) {
                 (Some(threshold), _, &[_, later]) | (Some(threshold), &[later], _) => {
                     (later > threshold).into()
                 }
                 (Some(threshold), &[earlier, later], _) => (later - earlier > threshold).into(),
-                _ => Model::class_of(scores),
+                _ => class,
             };
             for column in kept {
                 lines.extend([&*csv_cell(&column.text(row)), ","]);
             }
-            lines += &labels[class as usize];
+            lines += &labels[class];
             let shown = [(self.scores, scores), (self.probabilities, probabilities)];
             for &value in
                 shown.into_iter().filter(|(asked, _)| *asked).flat_map(|(_, values)| values)

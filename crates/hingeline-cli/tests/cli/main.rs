@@ -1,5 +1,6 @@
 //! Runs the real binary.
 
+mod limits;
 mod looking;
 mod safety;
 mod training;

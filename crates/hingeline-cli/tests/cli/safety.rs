@@ -114,17 +114,3 @@ fn predictions_flow_before_the_input_ends() {
     assert!(child.wait().unwrap().success());
     endless.join().unwrap();
 }
-
-#[test]
-#[cfg(target_os = "linux")]
-fn huge_indices_are_refused_under_a_cap_on_memory() {
-    let folder =
-        Folder::with(&[("past", "0 1:1\n1 4000000000:1\n"), ("within", "0 1:1\n1 260000000:1\n")]);
-    for (name, cause) in [("past", "limit"), ("within", "memory")] {
-        let script = format!("ulimit -v 1500000; exec \"$0\" train {name} --threads 1 -o model");
-        let mut shell = Command::new("sh");
-        shell.args(["-c", &script, env!("CARGO_BIN_EXE_hingeline")]).current_dir(&folder.0);
-        let (_, errors) = finished(shell.output().unwrap(), 2);
-        assert!(errors.contains(cause), "{errors}");
-    }
-}

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::delimited::Splitter;
 use super::header::{self, Start};
-
 use super::{names, spelling};
 use crate::error::invalid;
 use crate::frame::Spelling;

@@ -10,8 +10,11 @@ use super::values::number;
 use super::{Table, date};
 use crate::error::{invalid, quoted};
 use crate::labels::{Labels, continuous};
-use crate::rows::{Assembler, Rows};
-use crate::{Classes, Error, Frame, ReadOptions, Result, pipeline};
+use crate::rows::{Assembler, Rows, reserve};
+use crate::{Cause, Classes, Error, Frame, ReadOptions, Result, pipeline};
+
+/// The memory that must stay free while a long table is read.
+const HEADROOM: usize = 1 << 28;
 
 /// What a training table turned out to hold.
 pub(crate) struct Learnt {
@@ -67,7 +70,8 @@ impl Learnt {
                 labels.rows.clear();
             }
             sample.add(frame);
-            Ok(())
+            // Frames are made of many small allocations, whose failure would be an abort.
+            reserve(&mut Vec::<u8>::new(), (sample.frames.len() << 20).min(HEADROOM), 0)
         })?;
         let target = target.ok_or_else(|| invalid!("there are no rows of data"))?;
         let target_name = quoted(&names[target]);
@@ -196,7 +200,6 @@ pub(super) fn drop_unlabelled(frame: &mut Frame, target: usize) -> usize {
     let mut count = 0;
     frame.retain(|frame, row| {
         let missing = frame.columns[target].cell(row).is_missing();
-
         count += usize::from(missing && !frame.is_empty_row(row));
         !missing
     });
@@ -230,6 +233,9 @@ fn classes_of(labels: &Labels, trusted: bool, notes: &mut Vec<String>) -> Result
 }
 
 fn about(target: &str, error: Error) -> Error {
+    if !matches!(error.cause, Cause::Invalid(_)) {
+        return error;
+    }
     let advice = "choose another with --target, or insist on it with --categorical";
     let cause =
         invalid!("{} (the label is column {}; {advice})", error.cause, quoted(target)).cause;

@@ -67,6 +67,7 @@ fn the_ways_that_people_save_a_table_all_give_the_clean_one() {
         CLEAN.replace('\n', "\n\n  \n"),
         CLEAN.replace('\n', ",\n"),
         CLEAN.replacen("red", "RED", 1).replacen("dog", "dog ", 1),
+        CLEAN.replacen("red", "red.", 1).replacen("dog", "dog.", 1),
         CLEAN.trim_end().to_owned(),
         each_line(CLEAN, |_, line| format!("\"{}\"", line.replace(',', "\", \""))),
         format!("\u{feff}{CLEAN}"),
@@ -231,9 +232,12 @@ fn new_data_are_matched_by_name() {
 
     assert_refused(read_for(&saved, "size,colour,kind\n1,red,cat\n"), &["needs", "\"price\""]);
     assert_refused(
-        read_for(&saved, CLEAN.replace("cat", "cat.").replace("dog", "dog.")),
-        &["\"cat.\"", "match"],
+        read_for(&saved, CLEAN.replace("cat", "eel").replace("dog", "elk")),
+        &["\"eel\"", "match"],
     );
+    let respelt = read_for(&saved, CLEAN.replace("cat", "cat.").replace("dog", "dog.")).unwrap();
+    assert_eq!(respelt.labels, [0, 1, 0, 1, 0, 1]);
+    assert!(respelt.notes[0].contains("\"cat.\", \"dog.\" do not match"), "{:?}", respelt.notes);
     assert_refused(read_for(&saved, "1 1:1 2:1\n"), &["not a table"]);
     let one_new_class = read_for(&saved, CLEAN.replacen("dog", "eel", 1)).unwrap();
     assert_eq!(one_new_class.data().unwrap().rows().collect::<Vec<_>>(), [0, 2, 3, 4, 5]);

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::iterate::Position;
 use super::scaling::Scaling;
-use crate::error::{check_len, check_limit, check_setting};
-use crate::solver::Classes;
-use crate::{Bias, Link, Loss, Model, Multiclass, Result, Settings, Strength, limits};
+use crate::error::{check_len, check_setting};
+use crate::solver::{Classes, check_size};
+use crate::{Bias, Link, Loss, Model, Multiclass, Result, Settings, Strength};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Layout {
@@ -32,11 +32,7 @@ impl Layout {
         let hard = settings.strength == Strength::Infinite && settings.loss != Loss::Softmax;
         check_setting(!hard, "the hard margin", "needs the exact optimizer")?;
         let scores = settings.scores_for(count);
-        check_limit(
-            "weights (features times scores)",
-            features.saturating_mul(scores),
-            limits::WEIGHTS,
-        )?;
+        check_size(features, scores, 0)?;
         let constant = match settings.bias {
             Bias::Free => 1.0,
             Bias::None => 0.0,

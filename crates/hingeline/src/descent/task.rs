@@ -5,7 +5,7 @@ use super::scaling::Scaling;
 use crate::control::Alarm;
 use crate::matrix::{Features, Precision};
 use crate::objective::{Block, LossKind, Rule};
-use crate::solver::Classes;
+use crate::solver::{Classes, check_size};
 use crate::{Bias, Data, Optimizer, Result, Settings, Split, limits};
 
 /// Single precision is used on f32 data from this many entries on, where it saves real time.
@@ -51,6 +51,8 @@ impl<'a> Task<'a> {
     /// The task of training on all of `data`.
     pub fn whole(settings: &Settings, data: &Data<'a>) -> Result<Self> {
         let classes = Classes::new(settings, &Classes::totals(data))?;
+        // The certificate at the end holds every row's scores.
+        check_size(data.x.columns(), settings.scores_for(data.classes), data.rows().len())?;
         let mut layout = Layout::new(settings, data.x.columns(), &classes, data.classes)?;
         if settings.standardize {
             layout.scaling = Some(Scaling::standard(settings, data)?);

@@ -9,6 +9,7 @@ mod factor;
 mod features;
 mod gather;
 mod gram;
+mod in_place;
 mod memory;
 mod owned;
 mod reader;
@@ -24,7 +25,7 @@ mod tests;
 
 pub(crate) use factor::Factor;
 pub(crate) use features::Features;
-
+pub(crate) use in_place::InPlace;
 pub(crate) use memory::{can_allocate, zeros};
 pub use owned::{MatrixBuf, ValuesBuf};
 pub(crate) use reader::{Reader, Weights};

@@ -2,17 +2,16 @@
 
 mod geometry;
 mod influence;
+mod scores;
+mod screen;
 
 pub use geometry::{Boundary, Geometry, Place, RowGeometry};
 pub use influence::Influence;
 pub use scores::Scorer;
 
-mod scores;
-mod screen;
-
 use serde::{Deserialize, Serialize};
 
-use crate::error::{check_len, check_limit};
+use crate::error::{check_len, check_limit, check_memory};
 use crate::{Error, Result, limits};
 
 /// How scores become probabilities.
@@ -46,7 +45,7 @@ pub struct Model {
 
 impl Model {
     /// The bias of a class that had no weight in training, so that it is never predicted.
-    pub const ABSENT_BIAS: f64 = -1e30;
+    pub(crate) const ABSENT_BIAS: f64 = -1e30;
 
     /// Builds a model from one bias for each score, and weights laid out as [`Self::weights`].
     pub fn new(weights: Vec<f64>, bias: Vec<f64>, link: Link) -> Result<Self> {
@@ -104,13 +103,16 @@ impl Model {
     pub fn class_of(scores: &[f64]) -> u32 {
         match scores {
             [score] => u32::from(*score > 0.0),
-            _ => (0..scores.len()).fold(0, |top, c| if scores[c] > scores[top] { c } else { top })
-                as u32,
+            _ => {
+                let higher = |top: (u32, f64), (c, &f)| if f > top.1 { (c, f) } else { top };
+                (0..).zip(scores).fold((0, f64::NEG_INFINITY), higher).0
+            }
         }
     }
 
     /// Turns the result of [`Self::scores`] into one probability for each row and class.
     pub fn probabilities(&self, scores: &[f64]) -> Result<Vec<f64>> {
+        check_memory(size_of_val(scores) * if self.score_count() == 1 { 3 } else { 1 })?;
         let log_sigmoid = |score: f64| score.min(0.0) - (-score.abs()).exp().ln_1p();
         let mut logits: Vec<f64> = match &self.link {
             Link::None => return Err(Error::NoProbabilities),

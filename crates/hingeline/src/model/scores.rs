@@ -2,9 +2,9 @@
 
 use super::Model;
 use super::screen::Screen;
-use crate::error::check_len;
+use crate::error::{check_len, check_memory};
 use crate::matrix::{Features, Precision, Reader, Weights, zeros};
-use crate::{Data, Matrix, Result, threads};
+use crate::{Data, Matrix, Result, limits, threads};
 
 /// Rows scored at a time, so that predictions never hold every row's scores.
 const BLOCK: usize = 1024;
@@ -21,8 +21,7 @@ impl Model {
 
     /// As [`Self::scores`], for the rows that `data` uses.
     pub fn scores_of(&self, data: &Data<'_>, threads: usize) -> Result<Vec<f64>> {
-        let copy = |scores: &[f64], to: &mut [f64]| to.copy_from_slice(scores);
-        self.scorer().map_scores(data.x, data.subset, threads, self.score_count(), copy)
+        self.scorer().scores_of(data.x, data.subset, threads)
     }
 
     /// The class of each row. `threads` of 0 means all.
@@ -52,96 +51,109 @@ impl<'a> Scorer<'a> {
 
     /// As [`Model::scores`].
     pub fn scores(&self, x: Matrix<'_>, threads: usize) -> Result<Vec<f64>> {
-        let copy = |scores: &[f64], to: &mut [f64]| to.copy_from_slice(scores);
-        self.map_scores(x, None, threads, self.score_count(), copy)
+        self.scores_of(x, None, threads)
+    }
+
+    fn scores_of(&self, x: Matrix<'_>, subset: Option<&[u32]>, threads: usize) -> Result<Vec<f64>> {
+        let exact = Exact::new(*self, x)?;
+        exact.map_blocks(subset, threads, self.score_count(), |reader, rows, scores| {
+            exact.scores(reader, rows, scores)
+        })
     }
 
     /// As [`Model::predict`].
     pub fn predict(&self, x: Matrix<'_>, threads: usize) -> Result<Vec<u32>> {
-        self.map_scores(x, None, threads, 1, |scores, classes| {
-            for (scores, class) in scores.chunks(self.score_count()).zip(classes) {
-                *class = Model::class_of(scores);
+        let (exact, k) = (Exact::new(*self, x)?, self.score_count());
+        let screens =
+            k > 1 && !x.is_sparse() && x.rows() >= BLOCK && (32..1 << 16).contains(&x.columns());
+        let screen = screens.then(|| Screen::new(&exact.features, self.weights, self.bias));
+        exact.map_blocks(None, threads, 1, |reader, rows, classes: &mut [u32]| {
+            let doubtful = screen.as_ref().map(|screen| screen.classes(rows, classes));
+            let (first, rows) = (rows[0], doubtful.as_deref().unwrap_or(rows));
+            let mut scores = vec![0.0; rows.len() * k];
+            exact.scores(reader, rows, &mut scores)?;
+            for (row, scores) in rows.iter().zip(scores.chunks(k)) {
+                classes[(row - first) as usize] = Model::class_of(scores);
             }
+            Ok(())
         })
     }
+}
 
-    /// Scores rows in f64, block by block, and has `write` turn each row into `width` results.
-    fn map_scores<T: bytemuck::Pod + Send>(
-        &self,
-        x: Matrix<'_>,
+/// Scores one matrix's rows in f64.
+struct Exact<'a> {
+    scorer: Scorer<'a>,
+    features: Features<'a>,
+    packed: Option<Weights>,
+}
+
+impl<'a> Exact<'a> {
+    fn new(scorer: Scorer<'a>, x: Matrix<'a>) -> Result<Self> {
+        let (k, features) = (scorer.score_count(), Features::new(x, 1.0));
+        check_len("features", scorer.weights.len() / k, x.columns())?;
+        // Rearranging the weights only pays when the rows hold more entries than there are features.
+        let packed = (x.stored() > 2 * x.columns()).then(|| {
+            let mut packed = Weights::new(&features, scorer.weights, k, Precision::Double);
+            packed.set(x.columns(), scorer.bias);
+            packed
+        });
+        Ok(Self { scorer, features, packed })
+    }
+
+    /// Has `job` turn blocks of rows into `width` results for each row, on all threads.
+    fn map_blocks<'s, T: bytemuck::Pod + Send>(
+        &'s self,
         subset: Option<&[u32]>,
         threads: usize,
         width: usize,
-        write: impl Fn(&[f64], &mut [T]) + Sync,
+        job: impl Fn(&mut Option<Reader<'s>>, &[u32], &mut [T]) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
-        check_len("features", self.weights.len() / self.score_count(), x.columns())?;
-        let (k, count) = (self.score_count(), subset.map_or(x.rows(), <[u32]>::len));
-        let features = Features::new(x, 1.0);
-        // Rearranging the weights only pays when the rows hold more entries than there are features.
-        let packed = (x.stored() > 2 * x.columns()).then(|| {
-            let mut packed = Weights::new(&features, self.weights, k, Precision::Double);
-            packed.set(x.columns(), self.bias);
-            packed
-        });
-        // A class needs only the top score to be right.
-        let screens =
-            width < k && !x.is_sparse() && count >= BLOCK && (32..1 << 16).contains(&x.columns());
-        let screen = screens.then(|| Screen::new(&features, self.weights, self.bias));
-        let score_part = |(first, results): (usize, &mut [T])| {
-            let mut reader = packed
-                .as_ref()
-                .map(|packed| (Reader::new(&features, k, Precision::Double), packed));
-            let mut screen = screen
-                .as_ref()
-                .map(|screen| (screen, Reader::new(&features, k, Precision::Single)));
-            let mut scores = Vec::new();
+        let x = self.features.x;
+        let count = subset.map_or(x.rows(), <[u32]>::len);
+        let map_part = |(first, results): (usize, &mut [T])| {
+            let mut reader = None;
             for (block, results) in results.chunks_mut(BLOCK * width).enumerate() {
                 let places = (first + block * BLOCK..).take(results.len() / width);
                 let rows: Vec<u32> =
                     places.map(|at| subset.map_or(at as u32, |rows| rows[at])).collect();
-                scores.resize(rows.len() * k, 0.0);
-                let mut score = |rows: &[u32], scores: &mut [f64]| match &mut reader {
-                    Some((reader, packed)) => reader.scores(rows, packed, scores),
-                    None => self.score_in_place(x, rows, scores),
-                };
-                match &mut screen {
-                    Some((screen, rough)) => {
-                        for at in screen.scores(rough, &rows, &mut scores) {
-                            score(&rows[at..=at], &mut scores[at * k..][..k]);
-                        }
-                    }
-                    None => score(&rows, &mut scores),
-                }
-                if !scores.iter().all(|score| score.is_finite()) {
-                    x.check_entries(
-                        rows.iter().map(|&row| row as usize),
-                        crate::limits::MAGNITUDE,
-                    )?;
-                }
-                write(&scores, results);
+                job(&mut reader, &rows, results)?;
             }
             Ok(())
         };
+        check_memory(count * width * size_of::<T>())?;
         let mut results = zeros(count * width);
-        let work = x.stored() * k / 4;
+        let work = x.stored() * self.scorer.score_count() / 4;
         threads::with_threads_for(work, threads, || {
             let share = count.div_ceil(threads::shares(work)).max(1);
             let parts = (0..).step_by(share).zip(results.chunks_mut(share * width));
-            threads::map(parts.collect(), score_part).into_iter().collect::<Result<()>>()
+            threads::map(parts.collect(), map_part).into_iter().collect::<Result<()>>()
         })??;
         Ok(results)
     }
 
-    fn score_in_place(&self, x: Matrix<'_>, rows: &[u32], scores: &mut [f64]) {
-        let k = self.score_count();
-        for (&row, scores) in rows.iter().zip(scores.chunks_mut(k)) {
-            scores.copy_from_slice(self.bias);
-            x.for_each_in_row(row as usize, |j, value| {
-                scores
-                    .iter_mut()
-                    .zip(&self.weights[j * k..])
-                    .for_each(|(sum, w)| *sum += value * w);
-            });
+    /// `reader` is the calling thread's, and is made when it is first needed.
+    fn scores<'s>(
+        &'s self,
+        reader: &mut Option<Reader<'s>>,
+        rows: &[u32],
+        scores: &mut [f64],
+    ) -> Result<()> {
+        let (Scorer { weights, bias }, x) = (self.scorer, self.features.x);
+        let k = bias.len();
+        if let Some(packed) = &self.packed {
+            let new = || Reader::new(&self.features, k, Precision::Double);
+            reader.get_or_insert_with(new).scores(rows, packed, scores);
+        } else {
+            for (&row, scores) in rows.iter().zip(scores.chunks_mut(k)) {
+                scores.copy_from_slice(bias);
+                x.for_each_in_row(row as usize, |j, value| {
+                    scores.iter_mut().zip(&weights[j * k..]).for_each(|(sum, w)| *sum += value * w);
+                });
+            }
         }
+        if scores.iter().all(|score| score.is_finite()) {
+            return Ok(());
+        }
+        x.check_entries(rows.iter().map(|&row| row as usize), limits::MAGNITUDE)
     }
 }

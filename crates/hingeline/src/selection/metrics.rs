@@ -35,7 +35,7 @@ impl std::fmt::Display for Metric {
 
 impl Metric {
     /// Whether a score of `a` is better than one of `b`.
-    pub fn prefers(self, a: f64, b: f64) -> bool {
+    pub(crate) fn prefers(self, a: f64, b: f64) -> bool {
         if self == Self::LogLoss { a < b } else { a > b }
     }
 

@@ -6,6 +6,7 @@ use super::folds::FoldFit;
 use super::metrics::mean;
 use super::trail::Trail;
 use crate::error::check_setting;
+use crate::solver::check_size;
 use crate::threads::{map, with_threads};
 use crate::{Control, Data, Fit, Grid, Loss, Metric, Optimizer, Result, Settings, Split};
 
@@ -172,6 +173,7 @@ impl Search<'_> {
         let defined = self.metric != Metric::LogLoss || settings.loss == Loss::Softmax;
         let reason = "needs probabilities: use the softmax loss, or another metric";
         check_setting(defined, "tuning by log loss", reason)?;
+        check_size(data.x.columns(), settings.scores_for(data.classes), data.rows().len())?;
         let ratios =
             if self.l1_ratios.is_empty() { &[settings.l1_ratio] } else { &self.l1_ratios[..] };
         let cs = self.grid.values(settings, data, ratios)?;

@@ -5,11 +5,11 @@ use super::prepare::{Prepared, Purpose, Storage};
 use super::train::{Training, constant, needs_spreads};
 use super::{Classes, Holder, Solution, Start, Task};
 use crate::control::Monitor;
-use crate::error::{check_len, check_limit};
-use crate::matrix::{can_allocate, zeros};
+use crate::error::{check_len, check_limit, check_memory};
+use crate::matrix::zeros;
 use crate::{
-    Bias, Certificate, Control, Data, Error, Fit, Matrix, Model, Multipliers, Result, Settings,
-    limits, threads,
+    Bias, Certificate, Control, Data, Fit, Matrix, Model, Multipliers, Result, Settings, limits,
+    threads,
 };
 
 pub(crate) fn fit(settings: &Settings, data: &Data, control: Control) -> Result<Fit> {
@@ -75,9 +75,7 @@ pub(crate) fn check_size(features: usize, scores: usize, rows: usize) -> Result<
         features.saturating_mul(scores),
         limits::WEIGHTS,
     )?;
-    // Asking for the memory at once turns what would be an abort halfway into an error.
-    let bytes = 8 * scores * (8 * features + 3 * rows + 2 * scores);
-    if bytes < 1 << 26 || can_allocate(bytes) { Ok(()) } else { Err(Error::Memory { bytes }) }
+    check_memory(8 * scores * (8 * features + 3 * rows + 2 * scores))
 }
 
 fn check_model(settings: &Settings, data: &Data, model: &Model) -> Result<()> {

@@ -1,12 +1,13 @@
 //! `liblinear-predict`
 
 use anyhow::{Result, bail, ensure};
-use hingeline::{Link, Matrix, Model};
+use hingeline::{Link, Matrix};
 use hingeline_io::{Column, ReadOptions, SavedModel};
 
 use super::{Arguments, usage};
 use crate::Status;
 use crate::console::{Destination, out, significant};
+use crate::prediction::{Detail, Predictions};
 
 pub const USAGE: &str = "\
 Usage: hingeline liblinear predict [options] test_file model_file output_file
@@ -15,7 +16,7 @@ options:
 -q : print nothing";
 
 #[derive(Default)]
-struct Predictions {
+struct Batch {
     lines: String,
     right: usize,
     rows: usize,
@@ -46,17 +47,15 @@ pub fn run(mut arguments: Arguments) -> Result<Status> {
         destination.write(format!("labels {}\n", labels.join(" ")).as_bytes())?;
     }
 
+    let detail = if probabilities { Detail::Probabilities } else { Detail::Classes };
     let predict = |x: Matrix<'_>, kept: &[Column]| {
-        let scores = model.scores(x, 0)?;
-        let shares = if probabilities { model.probabilities(&scores)? } else { Vec::new() };
-        let mut shares = shares.chunks(names.len());
-        let mut batch = Predictions { rows: x.rows(), ..Predictions::default() };
-        for (row, scores) in scores.chunks(model.score_count()).enumerate() {
-            let (class, truth) = (Model::class_of(scores) as usize, kept[0].text(row));
+        let mut batch = Batch { rows: x.rows(), ..Batch::default() };
+        for (row, (class, _, shares)) in Predictions::of(model, x, detail, 0)?.rows().enumerate() {
+            let truth = kept[0].text(row);
             let same_number = || numbers[class].is_some() && numbers[class] == truth.parse().ok();
             batch.right += usize::from(truth == names[class] || same_number());
             batch.lines += &names[class];
-            if let Some(shares) = shares.next() {
+            if probabilities {
                 batch.lines.extend(
                     order.iter().map(|&class| format!(" {}", significant(shares[class], 6))),
                 );
