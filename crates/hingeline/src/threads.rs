@@ -78,3 +78,11 @@ pub(crate) fn parts(len: usize, count: usize) -> Vec<Range<usize>> {
     let share = len.div_ceil(count).max(1);
     (0..len.max(1)).step_by(share).map(|start| start..len.min(start + share)).collect()
 }
+
+/// Cuts a slice into pieces of these lengths, one after another.
+pub(crate) fn pieces<T>(
+    mut rest: &mut [T],
+    lengths: impl Iterator<Item = usize>,
+) -> impl Iterator<Item = &mut [T]> {
+    lengths.map_while(move |length| rest.split_off_mut(..length))
+}

@@ -34,6 +34,9 @@ impl Factor {
 
     fn decompose<T: Real>(&mut self, matrix: &[f64], epsilon: f64, threads: usize) {
         let size = self.scale.len();
+        if size == 0 {
+            return;
+        }
         let par = parallelism(threads);
         let mut scratch =
             MemBuffer::new(cholesky_in_place_scratch::<T>(size, par, Default::default()));
@@ -78,7 +81,7 @@ impl Factor {
 
     fn solve_as<T: Real>(&self, values: &mut [f64], threads: usize) {
         let size = self.scale.len();
-        let columns = values.len() / size;
+        let Some(columns) = values.len().checked_div(size) else { return };
         let scale_of = |at: usize| self.scale[at / columns];
         // Bring the numbers near one, so that f32 neither overflows nor underflows.
         let scaled = values.iter().enumerate().map(|(at, value)| value * scale_of(at));
@@ -117,7 +120,7 @@ fn stride(size: usize) -> usize {
     size.next_multiple_of(16)
 }
 
-fn parallelism(threads: usize) -> Par {
+pub(super) fn parallelism(threads: usize) -> Par {
     if threads > 1 { Par::rayon(threads) } else { Par::Seq }
 }
 

@@ -1,7 +1,10 @@
 //! A matrix as the solvers see it: centred, with a constant last column for the bias.
 
+use std::ops::Range;
+
 use super::memory::prefetch_start;
 use super::simd::{Real, vectorized};
+
 use super::view::each_precision;
 use super::{Matrix, Values};
 
@@ -51,11 +54,35 @@ impl<'a> Features<'a> {
 
     /// Calls `visit` with the column and value of each entry of a row, the constant last.
     #[inline]
-    pub fn for_each_in_row(&self, row: u32, mut visit: impl FnMut(usize, f64)) {
-        self.x.for_each_in_row(row as usize, |j, value| {
-            visit(j, value - self.centre.get(j).unwrap_or(&0.0));
+    pub fn for_each_in_row(&self, row: u32, visit: impl FnMut(usize, f64)) {
+        self.for_each_in_part(row, 0..self.width(), visit);
+    }
+
+    /// As [`Self::for_each_in_row`], on just these columns.
+    #[inline]
+    pub(super) fn for_each_in_part(
+        &self,
+        row: u32,
+        columns: Range<usize>,
+        mut visit: impl FnMut(usize, f64),
+    ) {
+        let span = self.x.span(row as usize);
+        each_precision!(self.x.values, values => match self.x.pattern {
+            Some(pattern) => {
+                let (indices, values) = (&pattern.indices[span.clone()], &values[span]);
+                let find = |column| match column { 0 => 0, _ if column >= self.x.columns => indices.len(), _ => indices.partition_point(|&j| (j as usize) < column) };
+                let part = find(columns.start)..find(columns.end);
+                indices[part.clone()].iter().zip(&values[part]).for_each(|(&j, x)| visit(j as usize, x.widen()));
+            }
+            None => {
+                let part = columns.start.min(self.x.columns)..columns.end.min(self.x.columns);
+                let entries = values[span][part.clone()].iter().zip(&self.centre[part.clone()]);
+                part.zip(entries).for_each(|(j, (x, centre))| visit(j, x.widen() - centre));
+            }
         });
-        visit(self.x.columns, self.constant);
+        if columns.contains(&self.x.columns) {
+            visit(self.x.columns, self.constant);
+        }
     }
 
     /// Starts fetching the offsets that say where these rows are.

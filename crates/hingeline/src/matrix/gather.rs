@@ -1,33 +1,30 @@
 //! Copies of chosen rows and columns.
 
-use super::simd::Real;
+use std::ops::Range;
+
+use super::memory::prefetch_start;
+use super::simd::{Real, vectorized};
 use super::view::each_precision;
 use super::{Features, Matrix, MatrixBuf, ValuesBuf, zeros};
-use crate::threads;
-
-/// The new position of a column that a copy leaves out.
-const DROPPED: u32 = u32::MAX;
-
-/// CSR arrays whose indices are known to be in order and in range.
-struct Entries<V> {
-    values: Vec<V>,
-    indices: Vec<u32>,
-    ends: Vec<usize>,
-}
+use crate::threads::{self, pieces};
 
 impl Matrix<'_> {
     /// Copies `rows` into a matrix of `columns` columns, in the same precision.
     ///
-    /// `entry` gives each stored entry its new column, or one past the end to drop it, and its new value. It must
-    /// keep the columns in order.
+    /// `entry` gives each stored entry its new column, or one past the end to drop it, and its new
+    /// value. It must keep the columns in order.
     pub(crate) fn gather(
         &self,
         rows: &[u32],
         (columns, sparse): (usize, bool),
         entry: impl Fn(usize, f64) -> (u32, f64) + Sync,
     ) -> MatrixBuf {
+        let keeps = |j, x| {
+            let (j, x) = entry(j, x);
+            ((j as usize) < columns) & (x != 0.0)
+        };
         each_precision!(self.values, like => match sparse {
-            true => self.gather_sparse(like, rows, columns, &entry),
+            true => self.gather_sparse(like, rows, columns, keeps, &entry),
             false => self.gather_dense(like, rows, columns, &entry),
         })
     }
@@ -37,9 +34,18 @@ impl Matrix<'_> {
         if !self.is_sparse() {
             return each_precision!(self.values, values => self.pick(values, rows, columns));
         }
-        let mut places = vec![DROPPED; self.columns];
-        (0..).zip(columns).for_each(|(place, &j)| places[j as usize] = place);
-        self.gather(rows, (columns.len(), true), |j, value| (places[j], value))
+        // A bit for each column stays in cache where a number for each would not.
+        let mut words = vec![(0_u32, 0_u32); self.columns.div_ceil(32)];
+        for (place, &j) in columns.iter().enumerate().rev() {
+            let (bits, first) = &mut words[j as usize / 32];
+            (*bits, *first) = (*bits | 1 << (j % 32), place as u32);
+        }
+        let keeps = |j: usize, _| words[j / 32].0 >> (j % 32) & 1 == 1;
+        let entry = |j: usize, value| {
+            let (bits, first) = words[j / 32];
+            (first + (bits & ((1 << (j % 32)) - 1)).count_ones(), value)
+        };
+        each_precision!(self.values, values => self.gather_sparse(values, rows, columns.len(), keeps, entry))
     }
 
     fn pick<V: Real>(&self, values: &[V], rows: &[u32], columns: &[u32]) -> MatrixBuf
@@ -47,10 +53,16 @@ impl Matrix<'_> {
         ValuesBuf: From<Vec<V>>,
     {
         let mut picked: Vec<V> = zeros(rows.len() * columns.len());
-        for (&row, line) in rows.iter().zip(picked.chunks_mut(columns.len().max(1))) {
-            let row = &values[self.span(row as usize)];
-            line.iter_mut().zip(columns).for_each(|(to, &j)| *to = row[j as usize]);
-        }
+        let share = rows.len().div_ceil(threads::shares(picked.len())).max(1);
+        let parts = rows.chunks(share).zip(picked.chunks_mut(share * columns.len().max(1)));
+        threads::map(parts.collect(), |(rows, picked)| {
+            for (at, line) in picked.chunks_mut(columns.len()).enumerate() {
+                rows.get(at + 1)
+                    .inspect(|&&next| prefetch_start(&values[self.span(next as usize)], 4096));
+                let row = &values[self.span(rows[at] as usize)];
+                line.iter_mut().zip(columns).for_each(|(to, &j)| *to = row[j as usize]);
+            }
+        });
         MatrixBuf { rows: rows.len(), columns: columns.len(), values: picked.into(), pattern: None }
     }
 
@@ -80,51 +92,71 @@ impl Matrix<'_> {
         MatrixBuf { rows: rows.len(), columns, values: values.into(), pattern: None }
     }
 
+    /// Marks the entries to keep, and then copies them straight to their places.
     fn gather_sparse<V: Real>(
         &self,
-        _like: &[V],
+        values: &[V],
         rows: &[u32],
         columns: usize,
-        entry: &(impl Fn(usize, f64) -> (u32, f64) + Sync),
+        keeps: impl Fn(usize, f64) -> bool + Sync,
+        entry: impl Fn(usize, f64) -> (u32, f64) + Sync,
     ) -> MatrixBuf
     where
         ValuesBuf: From<Vec<V>>,
     {
-        let parts = threads::map(threads::split(rows.len(), self.stored()), |part| {
-            let rows = &rows[part];
-            // Room for every entry; the pages that are never written cost nothing.
-            let room: usize =
-                rows.iter().map(|&row| self.span(row as usize).len().min(columns)).sum();
-            let (mut values, mut indices) = (zeros::<V>(room + 1), zeros::<u32>(room + 1));
-            let mut kept = 0;
-            let ends = rows.iter().map(|&row| {
-                // Write every entry and count only the wanted ones: a branch would be mispredicted.
-                let mut next = kept;
-                self.for_each_in_row(row as usize, |j, x| {
-                    let (j, x) = entry(j, x);
-                    (indices[next], values[next]) = (j, V::narrow(x));
-                    next += usize::from(((j as usize) < columns) & (x != 0.0));
-                });
-                kept = next;
-                kept
-            });
-            let ends = ends.collect();
-            values.truncate(kept);
-            indices.truncate(kept);
-            Entries { values, indices, ends }
+        let all: Vec<u32> = (0..self.columns as u32).take_while(|_| !self.is_sparse()).collect();
+        let runs = |row: u32| {
+            let span = self.span(row as usize);
+            let indices = self.pattern.map_or(&all[..], |pattern| &pattern.indices[span.clone()]);
+            indices.chunks(64).zip(values[span].chunks(64))
+        };
+        let parts = threads::split(rows.len(), rows.len() * (self.stored() / self.rows.max(1)));
+        let marks = threads::map(parts.clone(), |part| {
+            vectorized(
+                #[inline(always)]
+                || {
+                    let mut masks = Vec::with_capacity(part.len());
+                    for (indices, values) in rows[part].iter().flat_map(|&row| runs(row)) {
+                        let mut mask = 0_u64;
+                        for (&j, x) in indices.iter().zip(values).rev() {
+                            mask = 2 * mask + u64::from(keeps(j as usize, x.widen()));
+                        }
+                        masks.push(mask);
+                    }
+                    (masks.iter().map(|mask| mask.count_ones() as usize).sum::<usize>(), masks)
+                },
+            )
         });
-        let stored = parts.iter().map(|part| part.values.len()).sum();
-        let (mut values, mut indices, mut offsets) = (zeros(stored), zeros(stored), vec![0]);
-        for part in parts {
-            let start = offsets[offsets.len() - 1];
-            values[start..][..part.values.len()].copy_from_slice(&part.values);
-            indices[start..][..part.values.len()].copy_from_slice(&part.indices);
-            offsets.extend(part.ends.iter().map(|end| start + end));
-        }
+        let counts = || marks.iter().map(|marks| marks.0);
+        let stored = counts().sum();
+        let (mut kept, mut indices, mut offsets) =
+            (zeros(stored), zeros(stored), zeros(rows.len() + 1));
+        let places = pieces(&mut kept, counts()).zip(pieces(&mut indices, counts()));
+        let ends = pieces(&mut offsets[1..], parts.iter().map(Range::len));
+        threads::map(places.zip(ends).enumerate().collect(), |(part, ((kept, indices), ends))| {
+            vectorized(
+                #[inline(always)]
+                || {
+                    let (first, mut next) = (counts().take(part).sum::<usize>(), 0);
+                    let mut masks = marks[part].1.iter().copied();
+                    for (&row, end) in rows[parts[part].clone()].iter().zip(ends) {
+                        for ((from, values), mut mask) in runs(row).zip(&mut masks) {
+                            while mask != 0 {
+                                let at = mask.trailing_zeros() as usize;
+                                let (j, x) = entry(from[at] as usize, values[at].widen());
+                                (indices[next], kept[next]) = (j, V::narrow(x));
+                                (mask, next) = (mask & (mask - 1), next + 1);
+                            }
+                        }
+                        *end = first + next;
+                    }
+                },
+            )
+        });
         MatrixBuf {
             rows: rows.len(),
             columns,
-            values: values.into(),
+            values: kept.into(),
             pattern: Some((offsets, indices)),
         }
     }
@@ -147,20 +179,30 @@ impl Features<'_> {
     where
         ValuesBuf: From<Vec<V>>,
     {
-        let mut offsets = vec![0; self.width() + 2];
+        let mut offsets = vec![0; self.width() + 1];
         for &row in rows {
-            self.for_each_in_row(row, |j, _| offsets[j + 2] += 1);
+            self.for_each_in_row(row, |j, _| offsets[j + 1] += 1);
         }
-        (2..offsets.len()).for_each(|j| offsets[j] += offsets[j - 1]);
-        let stored = offsets[self.width() + 1];
+        (1..offsets.len()).for_each(|j| offsets[j] += offsets[j - 1]);
+        let stored = offsets[self.width()];
         let (mut values, mut indices) = (zeros::<V>(stored), zeros::<u32>(stored));
-        for (i, &row) in rows.iter().enumerate() {
-            self.for_each_in_row(row, |j, x| {
-                (indices[offsets[j + 1]], values[offsets[j + 1]]) = (i as u32, V::narrow(x));
-                offsets[j + 1] += 1;
-            });
-        }
-        offsets.pop();
+        // Each thread takes a run of columns with about as many entries.
+        let shares = threads::shares(stored);
+        let edge = |share: usize| offsets.partition_point(|&start| start < stored * share / shares);
+        let runs: Vec<_> = (0..shares).map(|share| edge(share)..edge(share + 1)).collect();
+        let counts = || runs.iter().map(|run| offsets[run.end] - offsets[run.start]);
+        let places = pieces(&mut values, counts()).zip(pieces(&mut indices, counts()));
+        threads::map(runs.iter().zip(places).collect(), |(run, (values, indices))| {
+            let mut next: Vec<usize> =
+                offsets[run.clone()].iter().map(|start| start - offsets[run.start]).collect();
+            for (i, &row) in (0..).zip(rows) {
+                self.for_each_in_part(row, run.clone(), |j, x| {
+                    let next = &mut next[j - run.start];
+                    (indices[*next], values[*next]) = (i, V::narrow(x));
+                    *next += 1;
+                });
+            }
+        });
         let pattern = Some((offsets, indices));
         MatrixBuf { rows: self.width(), columns: rows.len(), values: values.into(), pattern }
     }

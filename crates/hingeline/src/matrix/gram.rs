@@ -1,12 +1,15 @@
 //! Weighted Gram matrices, Σ w x xᵀ. They are stored by column, and only the lower half is set.
 
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, MatMut, MatRef};
 
-use super::memory::Aligned;
+use super::factor::parallelism;
+use super::memory::{Aligned, prefetch_start};
 use super::simd::{Real, vectorized};
+
 use super::view::each_precision;
-use super::{Features, Precision, zeros};
+use super::{Features, Precision, vector, zeros};
+use crate::threads;
 
 /// A scattered multiply-add takes about as long as this many inside a matrix product.
 const SCATTER_COST: usize = 24;
@@ -29,18 +32,18 @@ impl Features<'_> {
         &self,
         rows: &[u32],
         weights: &[f64],
-        precision: Precision,
+        (precision, threads): (Precision, usize),
         gram: &mut [f64],
         abandon: &dyn Fn() -> bool,
     ) {
         if self.scatters() {
-            return self.scatter_gram(rows, weights, gram);
+            return self.scatter_gram(rows, weights, gram, threads);
         }
         if precision == Precision::Double {
-            return self.multiply_gram(rows, weights, gram, abandon);
+            return self.multiply_gram(rows, weights, gram, threads, abandon);
         }
         let mut narrow: Vec<f32> = zeros(gram.len());
-        self.multiply_gram(rows, weights, &mut narrow, abandon);
+        self.multiply_gram(rows, weights, &mut narrow, threads, abandon);
         let width = self.width();
         for (j, (sums, narrow)) in gram.chunks_mut(width).zip(narrow.chunks(width)).enumerate() {
             sums[j..].iter_mut().zip(&narrow[j..]).for_each(|(sum, value)| *sum += value.widen());
@@ -52,6 +55,7 @@ impl Features<'_> {
         rows: &[u32],
         weights: &[f64],
         gram: &mut [T],
+        threads: usize,
         abandon: &dyn Fn() -> bool,
     ) {
         let width = self.width();
@@ -72,27 +76,60 @@ impl Features<'_> {
                 },
             );
             let tile = MatRef::from_column_major_slice_with_stride(tile, width, rows.len(), stride);
-            add_square(MatMut::from_column_major_slice_mut(gram, width, width), tile);
+            add_square(MatMut::from_column_major_slice_mut(gram, width, width), tile, threads);
         }
     }
 
-    fn scatter_gram(&self, rows: &[u32], weights: &[f64], gram: &mut [f64]) {
+    /// Goes over the rows once for each panel of columns, so that its sums stay in cache.
+    fn scatter_gram(&self, rows: &[u32], weights: &[f64], gram: &mut [f64], threads: usize) {
+        let width = self.width();
+        let panels = (gram.len() / 60_000).min(self.entries_per_row() / 3).max(threads);
+        let panel = width.div_ceil(panels);
+        let mut hands: Vec<Vec<_>> = (0..threads).map(|_| Vec::new()).collect();
+        for (at, sums) in gram.chunks_mut(panel * width).enumerate() {
+            hands[at % threads].push((at * panel, sums));
+        }
+        threads::map(hands, |hand| {
+            let mut places = vec![0; rows.len()];
+            hand.into_iter()
+                .for_each(|panel| self.scatter_panel(rows, weights, &mut places, panel));
+        });
+        gram[width * width - 1] += vector::sum(weights) * self.constant * self.constant;
+    }
+
+    /// `places` says how far along each row the earlier panels reached.
+    fn scatter_panel(
+        &self,
+        rows: &[u32],
+        weights: &[f64],
+        places: &mut [u32],
+        (first, sums): (usize, &mut [f64]),
+    ) {
         let (width, Some(pattern)) = (self.width(), self.x.pattern) else { return };
-        each_precision!(self.x.values, values => {
-            for (&row, &weight) in rows.iter().zip(weights) {
-                let span = self.x.span(row as usize);
-                let (indices, values) = (&pattern.indices[span.clone()], &values[span]);
-                for (at, (&j, x)) in indices.iter().zip(values).enumerate() {
-                    let column = &mut gram[j as usize * width..][..width];
-                    let factor = weight * x.widen();
+        let end = first + sums.len() / width;
+        each_precision!(self.x.values, values => for (r, (&row, &weight)) in rows.iter().zip(weights).enumerate() {
+            if let Some(&next) = rows.get(r + 4) {
+                let span = self.x.span(next as usize);
+                let rest = span.start + places[r + 4] as usize..span.end;
+                prefetch_start(&pattern.indices[rest.clone()], 256);
+                prefetch_start(&values[rest], 256);
+            }
+            let span = self.x.span(row as usize);
+            let (indices, values) = (&pattern.indices[span.clone()], &values[span]);
+            let mut at = places[r] as usize;
+            while let Some(j) = indices.get(at).map(|&j| j as usize).filter(|&j| j < end) {
+                if j >= first {
+                    let column = &mut sums[(j - first) * width..][..width];
+                    let factor = weight * values[at].widen();
                     for (&i, x) in indices[at..].iter().zip(&values[at..]) {
                         // SAFETY: a matrix's indices are below its width.
                         *unsafe { column.get_unchecked_mut(i as usize) } += factor * x.widen();
                     }
                     column[width - 1] += factor * self.constant;
                 }
-                gram[width * width - 1] += weight * self.constant * self.constant;
+                at += 1;
             }
+            places[r] = at as u32;
         });
     }
 
@@ -110,37 +147,32 @@ impl Features<'_> {
         for first in columns.clone().step_by(TILE_ROWS) {
             let part = first..columns.end.min(first + TILE_ROWS);
             for (&row, line) in rows.iter().zip(tile.chunks_exact_mut(TILE_ROWS)) {
-                self.load_part(row, part.clone(), line);
+                if self.x.is_sparse() {
+                    line.fill(0.0);
+                }
+                self.for_each_in_part(row, part.clone(), |j, x| line[j - first] = x);
                 line.iter_mut().zip(&scale[part.clone()]).for_each(|(x, scale)| *x *= scale);
             }
             let tile =
                 MatRef::from_row_major_slice_with_stride(&tile, count, part.len(), TILE_ROWS);
-            add_square(MatMut::from_column_major_slice_mut(&mut products, count, count), tile);
+            add_square(MatMut::from_column_major_slice_mut(&mut products, count, count), tile, 1);
         }
         products
-    }
-
-    fn load_part(&self, row: u32, columns: std::ops::Range<usize>, line: &mut [f64]) {
-        let span = self.x.span(row as usize);
-        each_precision!(self.x.values, values => match self.x.pattern {
-            Some(pattern) => {
-                line.fill(0.0);
-                let (indices, values) = (&pattern.indices[span.clone()], &values[span]);
-                let find = |column| indices.partition_point(|&j| (j as usize) < column);
-                for at in find(columns.start)..find(columns.end) {
-                    line[indices[at] as usize - columns.start] = values[at].widen();
-                }
-            }
-            None => {
-                let entries = values[span][columns.clone()].iter().zip(&self.centre()[columns]);
-                line.iter_mut().zip(entries).for_each(|(to, (x, centre))| *to = x.widen() - centre);
-            }
-        });
     }
 }
 
 /// Adds the lower half of A Aᵀ.
-fn add_square<T: Real>(sum: MatMut<T>, a: MatRef<T>) {
+fn add_square<T: Real>(sum: MatMut<T>, a: MatRef<T>, threads: usize) {
     let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-    matmul(sum, lower, Accum::Add, a, full, a.transpose(), full, T::narrow(1.0), Par::Seq);
+    matmul(
+        sum,
+        lower,
+        Accum::Add,
+        a,
+        full,
+        a.transpose(),
+        full,
+        T::narrow(1.0),
+        parallelism(threads),
+    );
 }

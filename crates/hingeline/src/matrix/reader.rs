@@ -179,12 +179,17 @@ impl<'a> Reader<'a> {
 
     /// Names the rows that will be scored after the next ones, so that they are fetched meanwhile.
     pub fn expect(&mut self, rows: &[u32]) {
-        rows[..rows.len().min(self.tile_rows)].clone_into(&mut self.expected);
+        self.expect_dense(rows);
         if self.features.x.is_sparse()
             && (self.outputs > 1 || self.features.entries_per_row() < 100)
         {
             rows.iter().take(self.tile_rows).for_each(|&row| self.features.prefetch(row));
         }
+    }
+
+    /// As [`Self::expect`], for rows in order: the processor fetches sparse ones by itself.
+    pub fn expect_dense(&mut self, rows: &[u32]) {
+        rows[..rows.len().min(self.tile_rows)].clone_into(&mut self.expected);
     }
 
     /// Sets `scores[r * outputs + c]` to output c's score of `rows[r]`.

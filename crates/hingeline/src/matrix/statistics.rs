@@ -176,8 +176,11 @@ impl Matrix<'_> {
 impl Features<'_> {
     /// ‖x − centre‖² for each row, without the constant. Fails on an entry that a fit cannot take.
     pub fn squared_norms(&self, rows: &[u32]) -> Result<Vec<f64>> {
-        let parts = threads::split(rows.len(), self.x.stored());
-        let norms = threads::map(parts, |part| self.norms_of(&rows[part])).concat();
+        let (parts, mut norms) = (threads::split(rows.len(), self.x.stored()), zeros(rows.len()));
+        let places = threads::pieces(&mut norms, parts.iter().map(|part| part.len()));
+        threads::map(parts.iter().zip(places).collect(), |(part, norms)| {
+            self.norms_of(&rows[part.clone()], norms)
+        });
         let moderate = |size: f64| size < limits::MAGNITUDE / 2.0;
         let centre_is_moderate = self.centre().iter().all(|centre| moderate(centre.abs()));
         let suspects =
@@ -186,15 +189,15 @@ impl Features<'_> {
         Ok(norms)
     }
 
-    fn norms_of(&self, rows: &[u32]) -> Vec<f64> {
-        let (width, mut norms) = (self.width(), vec![0.0; rows.len()]);
+    fn norms_of(&self, rows: &[u32], norms: &mut [f64]) {
+        let width = self.width();
         if self.x.is_sparse() {
             each_precision!(self.x.values, values => vectorized(#[inline(always)] || for (norm, &row) in norms.iter_mut().zip(rows) {
                let (chunks, rest) = values[self.x.span(row as usize)].as_chunks::<8>();
                let add = |sums: [f64; 8], chunk: &[_; 8]| std::array::from_fn(|i| sums[i] + Real::widen(chunk[i]).powi(2));
                *norm = vector::sum(&chunks.iter().fold([0.0; 8], add)) + rest.iter().map(|x| x.widen().powi(2)).sum::<f64>();
             }));
-            return norms;
+            return;
         }
         let size = (1024 / width).max(1);
         let mut tile = Aligned::new(8 * size * width);
@@ -202,10 +205,8 @@ impl Features<'_> {
         for (rows, norms) in rows.chunks(size).zip(norms.chunks_mut(size)) {
             self.load(rows, tile, width);
             dispatch!(level(), simd => for (norm, line) in norms.iter_mut().zip(tile.chunks_exact(width)) {
-               *norm = dot(simd, &line[..width - 1], line);
-            });
+               *norm = dot(simd, &line[..width - 1], line);});
         }
-        norms
     }
 
     /// Adds the diagonal of the rows' weighted Gram matrix to `diagonal`.

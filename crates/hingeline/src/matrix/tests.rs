@@ -87,7 +87,7 @@ fn products_match_plain_loops_at_awkward_sizes() {
                     assert_close(&sums.to_theta(), (0..p * k).map(sum), tolerance);
 
                     let mut gram = vec![0.0; p * p];
-                    features.add_gram(&rows, &weights, precision, &mut gram, &|| false);
+                    features.add_gram(&rows, &weights, (precision, 1), &mut gram, &|| false);
                     let cell =
                         |i: usize, j: usize| (0..m).map(|r| 0.7 * entry(r, i) * entry(r, j)).sum();
                     let lower =

@@ -33,6 +33,12 @@ pub fn add_scaled(a: &mut [f64], factor: f64, b: &[f64]) {
     update(a, b, |a, b| a + factor * b);
 }
 
+/// Reflects `point` in `mirror`, and then moves it a share of the way to `origin`.
+pub fn reflect(point: &mut [f64], mirror: &[f64], origin: &[f64], pull: f64) {
+    update(point, mirror, |point, mirror| 2.0 * mirror - point);
+    update(point, origin, |point, origin| point + pull * (origin - point));
+}
+
 pub fn scale(values: &mut [f64], factor: f64) {
     values.iter_mut().for_each(|value| *value *= factor);
 }

@@ -44,6 +44,11 @@ pub(crate) trait TermLoss: Sync {
     /// Sets the loss of each group.
     fn values(&self, terms: &[f64], values: &mut [f64]);
 
+    /// As [`Self::values`], where the loss's own slopes at these terms may save work.
+    fn values_given_slopes(&self, terms: &[f64], _slopes: &[f64], values: &mut [f64]) {
+        self.values(terms, values);
+    }
+
     /// Sets the slopes and the second derivative, which for each group is diag(h) − γ h hᵀ.
     /// With no anchor, a kink gets one of its slopes and no curvature.
     fn derivatives(&self, terms: &[f64], anchor: Option<Anchor>, out: &mut Derivatives);

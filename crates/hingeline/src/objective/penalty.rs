@@ -1,5 +1,6 @@
 //! The elastic-net penalty on θ, which holds each feature's weights and then the bias.
 
+use super::Tally;
 use crate::matrix::vector;
 
 #[derive(Clone, Copy, Debug)]
@@ -62,12 +63,13 @@ impl Penalty<'_> {
             .sum()
     }
 
-    /// A lower bound on the optimum from feasible, balanced slopes, given the loss's share of their
-    /// dual objective and the loss gradient v = XᵀG that they make.
+    /// A lower bound on the optimum from feasible, balanced slopes, given their tally
+    /// and the loss gradient v = XᵀG that they make.
     ///
     /// The slopes may also be scaled by any s ≤ 1. The loss's share is concave and zero at zero,
-    /// so it is then at least s times as large. A pure L1 penalty needs that, to bring v within ρ.
-    pub fn bound(&self, dual: f64, gradient: &[f64]) -> f64 {
+    /// so it then lies above its chords. A pure L1 penalty needs that, to bring v within ρ.
+    pub fn bound(&self, tally: &Tally, gradient: &[f64]) -> f64 {
+        let dual = tally.dual;
         let (mut conjugate, mut reach) = (0.0, 1.0_f64);
         for (run, (l1, l2)) in
             self.runs(gradient.len()).filter(|(_, factors)| *factors != (0.0, 0.0))
@@ -88,6 +90,11 @@ impl Penalty<'_> {
         // The conjugate at s·v is at most s² times that at v.
         let s = (dual / (2.0 * conjugate)).min(1.0);
         let smooth = if s > 0.0 { s * dual - s * s * conjugate } else { 0.0 };
-        if self.l1_ratio > 0.0 { smooth.max(dual / reach) } else { smooth }
+        let (cut, lost) = (1.0 - reach.recip(), tally.cut.unwrap_or(Tally::CUT * dual));
+        let within = match cut <= Tally::CUT {
+            true => dual - lost * cut / Tally::CUT,
+            false => (dual - lost) * (1.0 - cut) / (1.0 - Tally::CUT),
+        };
+        if self.l1_ratio > 0.0 { smooth.max(within) } else { smooth }
     }
 }

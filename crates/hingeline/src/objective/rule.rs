@@ -39,16 +39,23 @@ pub(crate) struct Tally {
     pub loss: f64,
     /// The loss's share of the dual objective.
     pub dual: f64,
+    /// How much of that is lost when the slopes are scaled by 1 − [`Tally::CUT`], if it is known.
+    pub cut: Option<f64>,
     /// The loss's share of the gap, which is zero where the slopes are the loss's own.
     pub gap: f64,
     /// The sum of the multipliers.
     pub mass: f64,
 }
 
+impl Tally {
+    pub const CUT: f64 = 0.01;
+}
+
 impl std::ops::AddAssign for Tally {
     fn add_assign(&mut self, other: Self) {
         self.loss += other.loss;
         self.dual += other.dual;
+        self.cut = self.cut.into_iter().chain(other.cut).reduce(|a, b| a + b);
         self.gap += other.gap;
         self.mass += other.mass;
     }
@@ -134,7 +141,12 @@ impl Rule {
         own: bool,
         scratch: &mut Vec<f64>,
     ) -> Tally {
-        let loss = self.loss(block, terms, scratch);
+        scratch.resize(self.groups(block), 0.0);
+        match own {
+            true => self.loss.get().values_given_slopes(terms, slopes, scratch),
+            false => self.loss.get().values(terms, scratch),
+        }
+        let loss = self.weighted_sum(block, scratch);
         let pairing = self.total(block, (slopes, terms), scratch, |a, t| a * t);
         let Tally { mass, dual, .. } = if own {
             let mass = self.total(block, (slopes, slopes), scratch, |a, _| a);
@@ -143,7 +155,7 @@ impl Rule {
             self.dual(block, slopes, scratch)
         };
         let gap = if own { 0.0 } else { loss - pairing - (dual - self.margin * mass) };
-        Tally { loss, dual, gap, mass }
+        Tally { loss, dual, cut: None, gap, mass }
     }
 
     /// The parts of a tally that depend on the slopes alone.

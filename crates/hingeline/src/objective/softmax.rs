@@ -47,6 +47,17 @@ impl TermLoss for Softmax {
         vector::add_scaled(values, 1.0, &excesses);
     }
 
+    fn values_given_slopes(&self, terms: &[f64], slopes: &[f64], values: &mut [f64]) {
+        vector::sum_rows(slopes, values);
+        // The own class's probability is what the slopes leave of one, until rounding swamps it.
+        if values.iter().fold(false, |any, &wrong| any | (wrong > 1.0 - 1e-5)) {
+            return self.values(terms, values);
+        }
+        vector::scale(values, -1.0);
+        vector::ln_1p(values);
+        vector::scale(values, -1.0);
+    }
+
     fn derivatives(&self, terms: &[f64], anchor: Option<Anchor>, out: &mut Derivatives) {
         if let Some(anchor) = anchor {
             // There is no kink to smooth: an anchor only ever names a dual point.

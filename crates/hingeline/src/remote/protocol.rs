@@ -173,7 +173,8 @@ impl Frame {
             Job::Sweep { rule, replay, request } => {
                 let mut local = Local::new(rows, rule, Alarm::default());
                 let mut request = request.clone();
-                if let Request::Curvature(_, sampling) | Request::Corner(_, sampling) = &mut request
+                if let Request::Curvature(_, sampling) | Request::Corners(_, sampling) =
+                    &mut request
                 {
                     sampling.seed ^= block_seed;
                 }

@@ -78,8 +78,13 @@ impl Sweep for Stateless<'_> {
                 replay.anchors.push((theta, sigma));
                 return Ok(Sums::default());
             }
-            Request::Certify(theta, factors) => {
-                Request::Certify(next_theta.insert(theta.into_owned()).clone().into(), factors)
+            Request::Certify { theta, factors, cut } => {
+                let theta = next_theta.insert(theta.into_owned()).clone().into();
+                Request::Certify { theta, factors, cut }
+            }
+            Request::Probe(direction, precision) => {
+                replay.direction = direction.to_vec();
+                Request::Probe(direction.into_owned().into(), precision)
             }
             Request::Product(vector, precision) => {
                 Request::Product(vector.into_owned().into(), precision)
@@ -87,7 +92,7 @@ impl Sweep for Stateless<'_> {
             Request::Gradient(precision) => Request::Gradient(precision),
             Request::Line(steps) => Request::Line(steps),
             Request::Curvature(form, sampling) => Request::Curvature(form, sampling),
-            Request::Corner(columns, sampling) => Request::Corner(columns, sampling),
+            Request::Corners(columns, sampling) => Request::Corners(columns, sampling),
             Request::Squares => Request::Squares,
             Request::Range => Request::Range,
             Request::Flows => Request::Flows,

@@ -2,7 +2,7 @@
 
 use super::descent::{descend, first_sigma};
 use super::prepare::Prepared;
-use super::{Holder, Solution, Start, Task, ascent, interior, reduction, working_set};
+use super::{Holder, Solution, Start, Task, ascent, interior, primal_dual, reduction, working_set};
 use crate::control::{Alarm, Monitor};
 use crate::objective::Rule;
 use crate::sweep::{Local, Request, Shape, Sweep};
@@ -143,17 +143,26 @@ pub(super) fn descend_from(
     monitor: &mut Monitor,
 ) -> Result<Solution> {
     let alarm = monitor.alarm;
+    let interior = interior::work(task, &data.shape);
+    // Where a Hessian costs thousands of products, an L1 hinge is better off without one.
+    let by_gradients = task.penalty.l1_ratio > 0.0
+        && task.rule.loss.is_kinked()
+        && !task.goal.exact
+        && interior.is_none_or(|work| work > 1000.0 * data.shape.step_work(task.outputs()));
     let attempt = |start: Start, patience: f64, monitor: &mut Monitor| {
+        if by_gradients {
+            return primal_dual::solve(data, task, start, patience, monitor);
+        }
         let mut rows = Local::new(data.rows(), task.rule, alarm);
         if let Some(slopes) = start.slopes.filter(|_| first_sigma(task, &data.shape).is_some()) {
             rows.set_multipliers(&slopes);
         }
         descend(&mut rows, task, start.theta, patience, monitor)
     };
-    let Some(patience) = interior::work(task, &data.shape) else {
+    let Some(patience) = interior else {
         return attempt(start, f64::INFINITY, monitor);
     };
-    let share = if task.penalty.l1_ratio > 0.0 { 0.3 } else { 1.0 };
+    let share = if task.penalty.l1_ratio > 0.0 && !by_gradients { 0.3 } else { 1.0 };
     let solution = attempt(start, (share * patience).max(5e8), monitor)?;
     let is_separated = || Ok(data.range(task.rule, &solution.theta)?.1 < 0.9 * task.rule.margin);
     if solution.stop != Stop::Precision || (task.goal.until_separated && is_separated()?) {

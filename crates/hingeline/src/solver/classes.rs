@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::check_len;
+use crate::matrix::zeros;
 use crate::objective::Coding;
 use crate::{ClassWeight, Data, Error, Multiclass, Result, Settings, Strength};
 
@@ -76,18 +77,21 @@ impl Classes {
     /// The rows that have weight, with their labels and weights for the solvers.
     pub fn select(&self, data: &Data) -> (Vec<u32>, Vec<u32>, Vec<f64>) {
         let count = data.rows().len();
-        let mut selected =
-            (Vec::with_capacity(count), Vec::with_capacity(count), Vec::with_capacity(count));
-        selected.extend(data.rows().filter_map(|row| {
+        let (mut ids, mut labels, mut weights) = (zeros(count), zeros(count), zeros(count));
+        let mut kept = 0;
+        for row in data.rows() {
             let (label, factor) = self.rows[data.labels[row] as usize];
             let weight = factor * data.weight(row);
-            (weight > 0.0).then_some((
-                row as u32,
-                label,
-                if self.unweighted { 1.0 } else { weight },
-            ))
-        }));
-        selected
+            if weight > 0.0 {
+                (ids[kept], labels[kept]) = (row as u32, label);
+                weights[kept] = if self.unweighted { 1.0 } else { weight };
+                kept += 1;
+            }
+        }
+        ids.truncate(kept);
+        labels.truncate(kept);
+        weights.truncate(kept);
+        (ids, labels, weights)
     }
 
     /// The model's score for each of the solvers' outputs.

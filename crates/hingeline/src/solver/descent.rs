@@ -13,6 +13,7 @@ use super::schedule::Schedule;
 use super::{Solution, Task};
 use crate::control::{Alarm, Monitor};
 use crate::matrix::{Precision, vector};
+use crate::objective::Tally;
 use crate::sweep::{Request, Shape, Sums, Sweep};
 use crate::{Error, Result};
 
@@ -25,6 +26,8 @@ pub(super) struct Point<'a> {
     pub gradient: &'a [f64],
     /// How many terms have curvature.
     pub curved: usize,
+    /// The sum of the slopes, costs included.
+    pub mass: f64,
     /// The curvature of one typical term.
     pub unit_curvature: f64,
     /// Whether f32 arithmetic would limit progress.
@@ -147,8 +150,12 @@ impl Descent<'_> {
         let mut round_is_over = false;
         // Weights that the last direction led to zero, but a shorter step did not.
         let mut stragglers: Vec<usize> = Vec::new();
+        let mut probed: Option<Sums> = None;
         loop {
-            let mut sums = rows.ask(Request::Gradient(precision(&self.shape, self.stiff)))?;
+            let mut sums = match probed.take() {
+                Some(sums) => sums,
+                None => rows.ask(Request::Gradient(precision(&self.shape, self.stiff)))?,
+            };
             let (objective, gap) = self.estimate(&sums);
             if decrement.is_finite() {
                 monitor.record(objective, gap);
@@ -205,6 +212,7 @@ impl Descent<'_> {
                 theta: &self.theta,
                 gradient: &sums.values,
                 curved: sums.curved,
+                mass: sums.tally.mass,
                 unit_curvature: task.rule.c
                     * self.shape.mean_weight
                     * self.sigma.map_or(1.0, |sigma| {
@@ -220,8 +228,25 @@ impl Descent<'_> {
             let line = Line::new(task, &self.theta, &sums.values, &direction);
             (decrement, step) = (0.0, 0.0);
             if line.slope < 0.0 {
-                rows.ask(Request::Aim(direction.as_slice().into(), point.precision()))?;
-                step = line.search(rows)?;
+                let aim = direction.as_slice().into();
+                // On a smooth loss, a full step that worked once will probably work again.
+                if (0.7..1.5).contains(&point.last_step)
+                    && !task.rule.loss.has_margin()
+                    && !goal.exact
+                {
+                    let ahead = rows.ask(Request::Probe(aim, point.precision()))?;
+                    probed = line
+                        .is_near_one(
+                            &ahead.values,
+                            &direction,
+                            ahead.tally.loss - sums.tally.loss,
+                            objective,
+                        )
+                        .then_some(ahead);
+                } else {
+                    rows.ask(Request::Aim(aim, point.precision()))?;
+                }
+                step = if probed.is_some() { 1.0 } else { line.search(rows)? };
                 rows.ask(Request::Move(step))?;
                 if task.penalty.l1_ratio > 0.0 {
                     stragglers = (0..direction.len())
@@ -254,9 +279,12 @@ impl Descent<'_> {
 
     /// The objective, and the gap that a certificate would probably show.
     fn estimate(&self, sums: &Sums) -> (f64, f64) {
-        let (penalty, tally) = (&self.task.penalty, sums.tally);
+        let (penalty, mut tally) = (&self.task.penalty, sums.tally);
+        if self.sigma.is_none() {
+            tally.cut = Some(-Tally::CUT * vector::dot(&self.theta, &sums.values));
+        }
         let objective = tally.loss + penalty.value(&self.theta);
-        let mut gap = objective - penalty.bound(tally.dual, &sums.values);
+        let mut gap = objective - penalty.bound(&tally, &sums.values);
         if penalty.free_bias {
             let bias = self.theta.len() - self.task.outputs()..;
             let (b, gradient) = (&self.theta[bias.clone()], &sums.values[bias]);

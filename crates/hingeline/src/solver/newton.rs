@@ -46,7 +46,7 @@ impl Method for Newton {
         let mut downhill = point.full_gradient();
         vector::scale(&mut downhill, -1.0);
         if plan.is_some() && preconditioner.exact {
-            return Ok(preconditioner.apply(&downhill));
+            return Ok(preconditioner.apply(rows, &downhill));
         }
         let product_work =
             1.5 * shape.pass_work(point.curved.min(shape.rows), k) + preconditioner.work;
@@ -94,6 +94,6 @@ impl Operator for Hessian<'_> {
     }
 
     fn precondition(&self, vector: &[f64]) -> Vec<f64> {
-        self.preconditioner.apply(vector)
+        self.preconditioner.apply(self.rows, vector)
     }
 }

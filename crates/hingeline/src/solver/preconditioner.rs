@@ -1,9 +1,10 @@
 //! The inverse of the Hessian, or of a stand-in for it.
 
 use super::descent::Point;
+use super::low_rank::LowRank;
 use super::schedule::Plan;
 use crate::matrix::{Factor, Precision, vector, zeros};
-use crate::sweep::{Form, Request, Sampling, Sweep};
+use crate::sweep::{Form, Request, Sampling, Sums, Sweep};
 use crate::{Result, threads};
 
 pub(super) struct Preconditioner {
@@ -21,20 +22,25 @@ pub(super) struct Preconditioner {
 enum Inverse {
     /// A diagonal, and perhaps a factor that replaces it on some rows of θ.
     Diagonal(Vec<f64>, Option<(Vec<usize>, Factor)>),
-    /// One factor for all scores, or one of the whole Hessian.
-    One(Factor),
-    Blocks(Vec<Factor>),
+    /// A factor of the whole Hessian.
+    Whole(Factor),
+    /// Groups of scores, each with one factor.
+    Blocks(Vec<(Vec<usize>, Factor)>),
+    LowRank(Vec<LowRank>),
 }
 
 impl Preconditioner {
     pub fn build(rows: &mut dyn Sweep, point: &Point, plan: &Plan) -> Result<Self> {
         let (k, width, precision) =
             (point.task.outputs(), point.shape.width, plan.sampling.precision);
+        if let Some(rank) = plan.rank {
+            return Self::of_low_rank(rows, point, plan, rank);
+        }
         let mut sampled = false;
-        let mut fetch = |form| -> Result<Vec<f64>> {
+        let mut fetch = |form| -> Result<Sums> {
             let sums = rows.ask(Request::Curvature(form, plan.sampling))?;
-            sampled |= sums.sampled;
-            Ok(sums.values)
+            sampled |= sums.grain > 0.0;
+            Ok(sums)
         };
         let factor = |matrix: &mut [f64], threads| {
             add_penalty(point, matrix, matrix.len().isqrt() + 1);
@@ -44,7 +50,7 @@ impl Preconditioner {
         let square = (width * width * k) as f64;
         let (inverse, work) = match plan.form {
             Form::Diagonal => {
-                let mut diagonal = fetch(Form::Diagonal)?;
+                let mut diagonal = fetch(Form::Diagonal)?.values;
                 add_penalty(point, &mut diagonal, 1);
                 let corner = corner(rows, point, &diagonal, plan.sampling)?
                     .map(|(members, gram)| (members, Factor::new(&gram, Precision::Double, 1)));
@@ -54,26 +60,41 @@ impl Preconditioner {
                 )
             }
             Form::Shared => {
-                let factor = factor(&mut fetch(Form::Shared)?, threads_for(width));
-                (Inverse::One(factor), square * (2.0 + 10.0 / k as f64))
+                let Sums { values: mut gram, masses, .. } = fetch(Form::Shared)?;
+                let cube = width.pow(2) * (width / 3 + 150);
+                let most =
+                    (2 * plan.work as usize / cube).min(point.shape.budget / (32 * width * width));
+                let groups = similar_scores(&masses, most.clamp(1, 12));
+                let mut blocks = Vec::new();
+                let count = groups.len();
+                for (scores, scale) in groups {
+                    let mut scaled = if count > 1 {
+                        gram.iter().map(|entry| scale * entry).collect()
+                    } else {
+                        std::mem::take(&mut gram)
+                    };
+                    blocks.push((scores, factor(&mut scaled, threads_for(width))));
+                }
+                (Inverse::Blocks(blocks), square * (2.0 + 10.0 / k as f64))
             }
             Form::Blocks { .. } => {
                 // A few at a time: the matrices are larger than their factors.
                 let batch = (point.shape.budget / (48 * width * width)).max(2);
                 let mut factors = Vec::new();
                 for first in (0..k).step_by(batch) {
-                    let mut grams = fetch(Form::Blocks { first, count: batch.min(k - first) })?;
+                    let mut grams =
+                        fetch(Form::Blocks { first, count: batch.min(k - first) })?.values;
                     factors
                         .extend(threads::map(grams.chunks_mut(width * width).collect(), |gram| {
                             factor(gram, 1)
                         }));
                 }
-                (Inverse::Blocks(factors), 12.0 * square)
+                (Inverse::Blocks((0..k).map(|c| vec![c]).zip(factors).collect()), 12.0 * square)
             }
             Form::Pairs => {
-                let mut hessian = whole_hessian(&fetch(Form::Pairs)?, width, k, |_| true);
+                let mut hessian = whole_hessian(&fetch(Form::Pairs)?.values, width, k, |_| true);
                 (
-                    Inverse::One(factor(&mut hessian, threads_for(width * k))),
+                    Inverse::Whole(factor(&mut hessian, threads_for(width * k))),
                     12.0 * square * k as f64,
                 )
             }
@@ -95,7 +116,28 @@ impl Preconditioner {
         })
     }
 
-    pub fn apply(&self, vector: &[f64]) -> Vec<f64> {
+    fn of_low_rank(rows: &mut dyn Sweep, point: &Point, plan: &Plan, rank: usize) -> Result<Self> {
+        let (k, width) = (point.task.outputs(), point.shape.width);
+        let Sums { values: mut squares, masses, .. } =
+            rows.ask(Request::Curvature(Form::Diagonal, plan.sampling))?;
+        vector::scale(&mut squares, k as f64 / vector::sum(&masses).max(f64::MIN_POSITIVE));
+        let local = rows.local().expect("a low rank is planned only for local rows");
+        let features = local.rows.features;
+        let blocks = threads::map(local.heaviest(rank), |heavy| {
+            LowRank::new(features, point, heavy, &squares)
+        });
+        let (joint, work) = (point.task.rule.coding.is_joint(), (24 * k * rank * width) as f64);
+        Ok(Self {
+            inverse: Inverse::LowRank(blocks),
+            outputs: k,
+            joint,
+            exact: false,
+            sampled: true,
+            work,
+        })
+    }
+
+    pub fn apply(&self, rows: &dyn Sweep, vector: &[f64]) -> Vec<f64> {
         let (k, mut result) = (self.outputs, vector.to_vec());
         let threads = threads::shares(self.work as usize / 100);
         match &self.inverse {
@@ -111,22 +153,36 @@ impl Preconditioner {
                         .for_each(|(j, row)| result[j * k..][..k].copy_from_slice(row));
                 }
             }
-            Inverse::One(factor) => factor.solve(&mut result, threads),
-            Inverse::Blocks(factors) => {
+            Inverse::Whole(factor) => factor.solve(&mut result, threads),
+            Inverse::LowRank(blocks) => {
+                let features = rows.local().expect("it was built on these rows").rows.features;
                 let solve = |c: usize| {
                     let mut column: Vec<f64> = vector[c..].iter().step_by(k).copied().collect();
-                    factors[c].solve(&mut column, 1);
+                    blocks[c].solve(features, &mut column);
                     column
                 };
-                let columns = threads::map(threads::parts(k, threads), |part| {
-                    part.map(solve).collect::<Vec<_>>()
-                });
-                for (c, column) in columns.into_iter().flatten().enumerate() {
+                for (c, column) in threads::map((0..k).collect(), solve).into_iter().enumerate() {
                     result[c..]
                         .iter_mut()
                         .step_by(k)
                         .zip(column)
                         .for_each(|(to, value)| *to = value);
+                }
+            }
+            Inverse::Blocks(blocks) => {
+                let solve = |(scores, factor): &(Vec<usize>, Factor)| {
+                    let mut part: Vec<f64> =
+                        vector.chunks(k).flat_map(|row| scores.iter().map(|&c| row[c])).collect();
+                    factor.solve(&mut part, if 2 * scores.len() > k { threads } else { 1 });
+                    part
+                };
+                let parts = threads::map(threads::parts(blocks.len(), threads), |part| {
+                    blocks[part].iter().map(solve).collect::<Vec<_>>()
+                });
+                for ((scores, _), part) in blocks.iter().zip(parts.into_iter().flatten()) {
+                    for (row, solved) in result.chunks_mut(k).zip(part.chunks(scores.len())) {
+                        scores.iter().zip(solved).for_each(|(&c, &value)| row[c] = value);
+                    }
                 }
             }
         }
@@ -136,6 +192,24 @@ impl Preconditioner {
         }
         result
     }
+}
+
+/// Sorts scores into at `most` so many groups of about equal curvature, and gives each group's as a
+/// multiple of the mean. A rare class would otherwise take steps that are far too short.
+fn similar_scores(masses: &[f64], most: usize) -> Vec<(Vec<usize>, f64)> {
+    let mean = vector::sum(masses) / masses.len() as f64;
+    let level = |c: usize| (masses[c] / mean).max(1e-6).ln();
+    let mut order: Vec<usize> = (0..masses.len()).collect();
+    order.sort_by(|&a, &b| level(b).total_cmp(&level(a)));
+    let span = ((level(order[0]) - level(order[order.len() - 1])) / (most as f64 - 0.01)).max(1.0);
+    let rung = |c: usize| ((level(order[0]) - level(c)) / span) as usize;
+    let with_scale = |scores: &[usize]| {
+        (
+            scores.to_vec(),
+            (scores.iter().map(|&c| level(c)).sum::<f64>() / scores.len() as f64).exp(),
+        )
+    };
+    order.chunk_by(|&a, &b| rung(a) == rung(b)).map(with_scale).collect()
 }
 
 /// A sparse matrix's heaviest columns and the bias, with their part of the Hessian. In tables and in
@@ -164,8 +238,9 @@ pub(super) fn corner(
     }
     let share = (40 * members.len()) as f64 / shape.rows as f64;
     let sampling = Sampling { share, precision: Precision::Double, ..sampling };
-    let mut gram =
-        rows.ask(Request::Corner(members.iter().map(|&j| j as u32).collect(), sampling))?.values;
+    let mut gram = rows
+        .ask(Request::Corners(vec![members.iter().map(|&j| j as u32).collect()], sampling))?
+        .values;
     members.push(penalty.features);
     for (entry, &j) in gram.iter_mut().step_by(members.len() + 1).zip(&members) {
         *entry += penalty.factors(j).1;

@@ -10,7 +10,7 @@ use super::descent::{Method, Point};
 use super::preconditioner::Preconditioner;
 use super::schedule::Schedule;
 use crate::Result;
-use crate::matrix::vector::{add_scaled, dot, scale};
+use crate::matrix::vector::{add_scaled, dot, scale, update};
 use crate::sweep::{Shape, Sweep};
 
 /// The latest steps s and the changes y that they made in the gradient, oldest first.
@@ -25,28 +25,19 @@ impl Secants {
         Self { pairs: VecDeque::new(), last: None, capacity }
     }
 
-    pub fn visit(&mut self, theta: &[f64], gradient: &[f64]) {
-        if let Some((mut s, mut y)) = self.last.replace((theta.to_vec(), gradient.to_vec())) {
-            crate::matrix::vector::update(&mut s, theta, |old, new| new - old);
-            crate::matrix::vector::update(&mut y, gradient, |old, new| new - old);
-            if dot(&s, &y) > 0.0 {
-                self.pairs.push_back((s, y));
-            } else {
-                // Only rounding makes a convex function look like this.
-                self.pairs.clear();
-            }
-            self.keep(self.capacity);
+    /// Returns the pair that this point completes, if any.
+    pub fn visit(&mut self, theta: &[f64], gradient: &[f64]) -> Option<&(Vec<f64>, Vec<f64>)> {
+        let (mut s, mut y) = self.last.replace((theta.to_vec(), gradient.to_vec()))?;
+        update(&mut s, theta, |old, new| new - old);
+        update(&mut y, gradient, |old, new| new - old);
+        if dot(&s, &y) > 0.0 {
+            self.pairs.push_back((s, y));
+        } else {
+            // Only rounding makes a convex function look like this.
+            self.pairs.clear();
         }
-    }
-
-    /// The same pairs, on just these places.
-    pub fn restricted(&self, places: &[usize]) -> Self {
-        let pick = |all: &Vec<f64>| places.iter().map(|&at| all[at]).collect();
-        Self {
-            pairs: self.pairs.iter().map(|(s, y)| (pick(s), pick(y))).collect(),
-            last: None,
-            ..*self
-        }
+        self.keep(self.capacity);
+        self.pairs.back()
     }
 
     pub fn keep(&mut self, newest: usize) {
@@ -58,6 +49,9 @@ pub(super) struct QuasiNewton {
     schedule: Schedule,
     preconditioner: Option<Preconditioner>,
     secants: Secants,
+    /// The factor on the preconditioner, and the steps since that was built.
+    scale: f64,
+    age: usize,
 }
 
 impl QuasiNewton {
@@ -74,6 +68,8 @@ impl QuasiNewton {
             schedule: Schedule::new(task.seed),
             preconditioner: None,
             secants: Secants::new(capacity),
+            scale: 1.0,
+            age: 0,
         })
     }
 }
@@ -91,7 +87,7 @@ impl Method for QuasiNewton {
         let mut direction = point.full_gradient();
         self.secants.visit(point.theta, &direction);
         if let Some(plan) = self.schedule.next(point) {
-            self.preconditioner = None;
+            (self.preconditioner, self.age) = (None, 0);
             if self.preconditioner.insert(Preconditioner::build(rows, point, &plan)?).exact {
                 self.secants.keep(0);
             }
@@ -111,11 +107,14 @@ impl Method for QuasiNewton {
             add_scaled(&mut direction, -share, y);
             shares.push((share, curvature));
         }
-        direction = preconditioner.apply(&direction);
-        if let Some((s, y)) = pairs.back() {
+        direction = preconditioner.apply(rows, &direction);
+        // The scale changes slowly, and measuring it costs as much as the rest.
+        if let Some((s, y)) = pairs.back().filter(|_| self.age < 3 || self.age.is_multiple_of(4)) {
             // The usual scale follows the stiffest directions, which the pairs already cover.
-            scale(&mut direction, 1.4 * dot(s, y) / dot(y, &preconditioner.apply(y)));
+            self.scale = 1.2 * dot(s, y) / dot(y, &preconditioner.apply(rows, y));
         }
+        self.age += 1;
+        scale(&mut direction, if pairs.is_empty() { 1.0 } else { self.scale });
         for ((s, y), (share, curvature)) in pairs.iter().zip(shares.into_iter().rev()) {
             let correction = share - dot(y, &direction) / curvature;
             add_scaled(&mut direction, correction, s);

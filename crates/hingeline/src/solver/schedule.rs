@@ -13,13 +13,28 @@ const DRAWS_PER_COLUMN: f64 = 2.0;
 
 pub(super) struct Plan {
     pub form: Form,
+    /// If set, the blocks are of low rank, from this many rows each.
+    pub rank: Option<usize>,
     pub sampling: Sampling,
     pub work: f64,
 }
 
+impl Plan {
+    /// Higher rungs are more faithful.
+    fn rung(&self) -> usize {
+        match self.form {
+            Form::Diagonal => 0,
+            Form::Shared => 1,
+            Form::Blocks { .. } if self.rank.is_some() => 2,
+            Form::Blocks { .. } => 3,
+            Form::Pairs => 4,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Schedule {
-    /// The place of the current form in the list of forms, once there is one.
+    /// The rung of the current plan, once there is one.
     rung: Option<usize>,
     /// Work done since the last build, and since the form last changed.
     since_build: f64,
@@ -50,20 +65,28 @@ impl Schedule {
     /// What to build now, if anything.
     pub fn next(&mut self, point: &Point) -> Option<Plan> {
         let step = point.shape.step_work(point.task.outputs());
-        let mut plans: Vec<Plan> =
-            forms(point).into_iter().map(|form| self.plan(point, form)).collect();
+        let plans =
+            forms(point).into_iter().map(|form| self.plan(point, form)).chain(self.low_rank(point));
         let piecewise = point.task.rule.loss.has_margin();
         let ahead = if piecewise { f64::INFINITY } else { point.steps_left * step };
-        let affordable = |(rung, plan): (usize, &Plan)| match self.rung {
-            None => rung == 0 || plan.work <= step * if rung == 1 { 12.0 } else { 1.5 },
-            Some(current) if rung > current => {
+        let affordable = |plan: &Plan| match self.rung {
+            None => {
+                plan.rung() == 0 || plan.work <= step * if plan.rung() == 1 { 12.0 } else { 1.5 }
+            }
+            Some(current) if plan.rung() > current => {
                 plan.work <= (2.0 * self.since_change).min(0.7 * ahead)
             }
-            Some(current) if rung < current => false,
+            Some(current) if plan.rung() < current => false,
             Some(_)
                 if plan.work
                     <= step
-                        * if self.whole == Some(plan.form) && piecewise { 3.5 } else { 1.0 } =>
+                        * if self.whole == Some(plan.form) && piecewise {
+                            3.5
+                        } else if piecewise {
+                            1.0
+                        } else {
+                            0.3
+                        } =>
             {
                 true
             }
@@ -72,15 +95,41 @@ impl Schedule {
                 plan.work <= (1.3 * self.since_build / f64::from(self.builds)).min(0.4 * ahead)
             }
         };
-        let rung = plans.iter().enumerate().rposition(affordable)?;
+        let plan = plans.filter(affordable).max_by_key(Plan::rung)?;
+        let rung = plan.rung();
         if self.rung != Some(rung) {
             (self.rung, self.since_change, self.builds) = (Some(rung), 0.0, 0);
         }
         (self.since_build, self.waste, self.builds) = (0.0, 0.0, self.builds + 1);
         self.seed += 1 << 20;
-        self.spent += plans[rung].work;
-        self.whole = (plans[rung].sampling.share == 1.0).then_some(plans[rung].form);
-        Some(plans.swap_remove(rung))
+        self.spent += plan.work;
+        self.whole = (plan.sampling.share == 1.0 && plan.rank.is_none()).then_some(plan.form);
+        Some(plan)
+    }
+
+    /// Blocks of low rank, if a few rows for each score hold most of its curvature.
+    fn low_rank(&self, point: &Point) -> Option<Plan> {
+        let (shape, k) = (&point.shape, point.task.outputs());
+        let fits = (shape.budget / (k * if point.stiff { 12 } else { 6 })).isqrt();
+        let rank = (2 * shape.rows / k).min(2 * shape.width / 5).min(fits);
+        // Each slope bends its own score and the row's, and a row holds at most a quarter.
+        let fewest_rows = 8.0 * point.mass / (k as f64 * point.unit_curvature);
+        let suits = k > 1
+            && !shape.sparse
+            && shape.traffic == 0.0
+            && !point.task.rule.loss.has_margin()
+            && rank >= 16
+            && shape.rows <= 2 * rank * k
+            && fewest_rows <= rank as f64;
+        let work = k * (rank * shape.width * (rank + 100) + 600 * shape.rows)
+            + 50 * shape.rows * shape.width;
+        let plan = self.plan(point, Form::Diagonal);
+        suits.then_some(Plan {
+            form: Form::Blocks { first: 0, count: k },
+            rank: Some(rank),
+            work: work as f64 + shape.latency,
+            ..plan
+        })
     }
 
     pub fn plan(&self, point: &Point, form: Form) -> Plan {
@@ -104,14 +153,13 @@ impl Schedule {
         let per_row = shape.gram_work_per_row as f64 + 40.0 * shape.entries_per_row as f64;
         // Later matrices serve for longer, so they repay more rows.
         let growth = if point.smoothed { 2 } else { 1 + self.builds.min(4) };
-        let draws = DRAWS_PER_COLUMN
-            * f64::from(growth + if point.task.penalty.l1_ratio > 0.0 { 2 } else { 0 });
-        let least = draws * width * scores;
+        let extra = if point.task.penalty.l1_ratio > 0.0 { 2 } else { 0 };
+        let least = DRAWS_PER_COLUMN * f64::from(growth + extra) * width * scores;
         let spare = 0.5 * step / per_row;
-        let wanted = least.max(if scores == 1.0 || rule.loss.has_margin() {
-            spare
-        } else {
-            spare.min(8.0 * least)
+        let wanted = least.max(match scores == 1.0 {
+            _ if rule.loss.has_margin() => spare,
+            true => spare.min(200.0 * least + 1e4),
+            false => spare.min(8.0 * least),
         });
         let slack = if rule.loss.has_margin() || shape.sparse { 3.0 } else { 1.5 };
         let updated = self.whole == Some(form) && form.is_updated(rule, shape);
@@ -125,10 +173,11 @@ impl Schedule {
             _ => arithmetic * if double { 2.0 } else { 1.0 } + 200.0 * members + 2e4 * count,
         };
         let numbers = if form == Form::Diagonal { width } else { count * width * width };
-        let work = work + shape.latency + shape.traffic * numbers;
+        // Any matrix begins with a look at every term.
+        let work = work + 200.0 * shape.rows as f64 * k + shape.latency + shape.traffic * numbers;
         let share = if whole { 1.0 } else { wanted / count / shape.rows as f64 };
         let precision = if double { Precision::Double } else { Precision::Single };
-        Plan { form, sampling: Sampling { share, precision, seed: self.seed }, work }
+        Plan { form, rank: None, sampling: Sampling { share, precision, seed: self.seed }, work }
     }
 }
 

@@ -100,13 +100,17 @@ impl Solution {
     ) -> Result<(Self, Vec<f64>)> {
         let flows = task.penalty.free_bias.then(|| rows.ask(Request::Flows)).transpose()?;
         let factors = flows.map(|flows| task.rule.coding.balancing_factors(flows.values));
-        let sums = rows.ask(Request::Certify(theta.as_slice().into(), factors))?;
+        let sums = rows.ask(Request::Certify {
+            theta: theta.as_slice().into(),
+            factors,
+            cut: task.penalty.l1_ratio > 0.0,
+        })?;
         let slopes = rows
             .local()
             .filter(|_| task.rule.loss.has_margin())
             .map(|local| local.certified_slopes());
         let (loss, penalty) = (sums.tally.loss, task.penalty.value(&theta));
-        let bound = task.penalty.bound(sums.tally.dual, &sums.values);
+        let bound = task.penalty.bound(&sums.tally, &sums.values);
         Ok((
             Self { theta, loss, penalty, bound, slopes, stop: Stop::Precision, solver },
             sums.values,

@@ -37,6 +37,7 @@ pub(super) fn solve(
                 .or_better(best)
                 .judged(&goal));
         }
+        rows.terms_are_exact = start.slopes.is_none();
         let (mut solution, gradient) =
             Solution::measure(&mut rows, task, start.theta.clone(), solver)?;
         super::bias::settle(&rows, task, &mut solution);
@@ -80,11 +81,14 @@ pub(super) fn solve(
                 .judged(&goal));
         }
         // Solve loosely while the set is still far from right.
+        let part_is_slow = task.rule.loss.is_kinked();
         let needed =
-            0.5 * goal.allowed(solution.objective(), solution.bound) / solution.objective();
+            0.9 * goal.allowed(solution.objective(), solution.bound) / solution.objective();
         tol = match (goal.exact, complete) {
             (true, _) => 0.0,
-            (false, true) => needed.min(0.3 * tol),
+            // A hinge's set changes until the very end.
+            (false, true) if part_is_slow && violated => needed.max(0.1 * gap).min(0.5 * tol),
+            (false, true) => needed.min(0.5 * tol),
             (false, false) => 0.9 * gap,
         };
         let loose = Task { goal: Goal { exact: goal.exact, ..Goal::gap(tol) }, ..*task };

@@ -64,7 +64,9 @@ pub(super) struct Kept {
 }
 
 impl Share<'_> {
-    fn members(&self, form: Form, coding: &Coding, target: f64) -> Vec<Members> {
+    /// The rows of each matrix and, for the shared one, each score's summed curvature.
+    fn members(&self, form: Form, coding: &Coding, target: f64) -> (Vec<Members>, Vec<f64>) {
+        let mut masses = vec![0.0; coding.outputs()];
         let mut lists = vec![Shortlist::new(target); form.count(coding.outputs())];
         let joint = coding.is_joint();
         self.for_each_curved(|id, label, h, coupling| {
@@ -74,8 +76,23 @@ impl Share<'_> {
             let class = |term| if joint { coding.class_of_term(label, term) } else { term };
             match form {
                 Form::Diagonal | Form::Shared => {
-                    let trace = h.iter().map(|h| h - coupling * h * h).sum::<f64>() + total * own;
+                    let trace = match h {
+                        [h] if !joint => *h,
+                        _ => vector::sum(h) - coupling * vector::dot(h, h) + total * own,
+                    };
                     lists[0].push(id, trace / h.len() as f64);
+                    if masses.len() > 1 {
+                        let displaced = masses[label.min(h.len() as u32 - 1) as usize];
+                        vector::update(&mut masses, h, |mass, h| mass + (h - coupling * h * h));
+                        if joint {
+                            // The last class's term stands in the place of the row's own.
+                            if let Some(last) = h.get(label as usize) {
+                                (masses[label as usize], masses[h.len()]) =
+                                    (displaced, masses[h.len()] + last - coupling * last * last);
+                            }
+                            masses[label as usize] += total * own;
+                        }
+                    }
                 }
                 Form::Blocks { first, .. } => {
                     let diagonal =
@@ -97,7 +114,7 @@ impl Share<'_> {
                 }
             }
         });
-        lists.into_iter().map(|list| list.members).collect()
+        (lists.into_iter().map(|list| list.members).collect(), masses)
     }
 }
 
@@ -107,46 +124,63 @@ impl Local<'_> {
         self.shares.iter().for_each(|share| share.for_each_curved(&mut visit));
     }
 
+    /// For each score, its `count` rows of most curvature, and the curvature of the rest.
+    pub fn heaviest(&self, count: usize) -> Vec<(Members, f64)> {
+        let coding = &self.rule.coding;
+        let form = Form::Blocks { first: 0, count: coding.outputs() };
+        let parts = threads::map(self.shares.iter().collect(), |share| {
+            share.members(form, coding, 2.0 * count as f64).0
+        });
+        let lists = |c: usize| parts.iter().map(|lists| &lists[c]).collect::<Vec<_>>();
+        (0..coding.outputs()).map(|c| Members::heaviest(&lists(c), count)).collect()
+    }
+
     pub(super) fn grams(
         &mut self,
         form: Form,
-        columns: Option<&[u32]>,
+        columns: Option<&[Vec<u32>]>,
         sampling: Sampling,
     ) -> Sums {
         let (features, coding) = (self.rows.features, &self.rule.coding);
         let target = (sampling.share * self.rows.ids.len() as f64).max(1.0);
         let parts =
             threads::map(self.shares.iter().collect(), |share| share.members(form, coding, target));
-        let width = columns.map_or(features.width(), |columns| columns.len() + 1);
-        let size = if form == Form::Diagonal { width } else { width * width };
         let count = form.count(coding.outputs());
+        let columns_of = |index: usize| columns.map(|columns| &columns[index][..]);
+        let size_of = |index: usize| {
+            let width = columns_of(index).map_or(features.width(), |columns| columns.len() + 1);
+            if form == Form::Diagonal { width } else { width * width }
+        };
         let keeps = columns.is_none() && form.is_updated(self.rule, &self.rows.shape);
         let mut kept = std::mem::take(&mut self.kept);
         if kept.len() != count || !keeps {
             kept = (0..count).map(|_| None).collect();
         }
 
-        let add = |members: &Members, sum: &mut [f64]| {
-            // Threads split one matrix's rows only when there are too few matrices to go round.
-            let work = members.ids.len() * features.gram_work_per_row() / 200;
-            let ways = (threads::shares(work.saturating_sub(size / 2)) / count)
-                .min(1 + self.rows.shape.budget / (24 * size))
-                .max(1);
+        let add = |index: usize, members: &Members, sum: &mut [f64]| {
+            // Threads share one matrix only when there are too few to go round. They split a large
+            // product's results, and otherwise the rows.
+            let (size, work) = (sum.len(), members.ids.len() * features.gram_work_per_row() / 200);
+            let threads = (threads::shares(work.saturating_sub(size / 2)) / count).max(1);
+            let ways = match form != Form::Diagonal && size > 1 << 20 {
+                true => 1,
+                false => threads.min(1 + self.rows.shape.budget / (24 * size)),
+            };
             let mut spares: Vec<Vec<f64>> = (1..ways).map(|_| zeros(size)).collect();
             let sums = std::iter::once(&mut *sum).chain(spares.iter_mut().map(Vec::as_mut_slice));
             let jobs = threads::parts(members.ids.len(), ways).into_iter().zip(sums);
             threads::map(jobs.collect(), |(part, sum)| {
                 self.add_gram(
                     (&members.ids[part.clone()], &members.weights[part]),
-                    (form, columns),
-                    sampling.precision,
+                    (form, columns_of(index)),
+                    (sampling.precision, threads / ways),
                     sum,
                 );
             });
             spares.iter().for_each(|spare| vector::add_scaled(sum, 1.0, spare));
         };
         let build = |(index, (sum, kept)): (usize, (&mut [f64], &mut Option<Kept>))| {
-            let lists: Vec<&Members> = parts.iter().map(|lists| &lists[index]).collect();
+            let lists: Vec<&Members> = parts.iter().map(|part| &part.0[index]).collect();
             let (members, sampled) = Members::draw(&lists, target, sampling.seed + index as u64);
             if let Some(earlier) =
                 kept.as_mut().filter(|earlier| !sampled && earlier.precision == sampling.precision)
@@ -157,42 +191,44 @@ impl Local<'_> {
                 let changed = joined.ids.len() + left.ids.len();
                 earlier.churn += changed;
                 if changed < members.ids.len() && earlier.churn < 8 * members.ids.len() {
-                    add(&left, sum);
+                    add(index, &left, sum);
                     vector::update(sum, &earlier.gram, |left, earlier| ratio * earlier - left);
-                    add(&joined, sum);
+                    add(index, &joined, sum);
                     earlier.gram.copy_from_slice(sum);
                     earlier.members = members;
-                    return false;
+                    return 0.0;
                 }
             }
-            add(&members, sum);
+            add(index, &members, sum);
+            let grain = members.lightest();
             *kept = (keeps && !sampled).then(|| Kept {
                 members,
                 gram: sum.to_vec(),
                 precision: sampling.precision,
                 churn: 0,
             });
-            sampled
+            if sampled { grain } else { 0.0 }
         };
-        let mut values: Vec<f64> = zeros(count * size);
-        let sampled =
-            threads::map(values.chunks_mut(size).zip(&mut kept).enumerate().collect(), build)
-                .contains(&true);
+        let mut values: Vec<f64> = zeros((0..count).map(size_of).sum());
+        let matrices = threads::pieces(&mut values, (0..count).map(size_of));
+        let grains = threads::map(matrices.zip(&mut kept).enumerate().collect(), build);
         self.kept = kept;
-        Sums { values, sampled, ..Sums::default() }
+        let mut masses = vec![0.0; coding.outputs()];
+        parts.iter().for_each(|part| vector::add_scaled(&mut masses, 1.0, &part.1));
+        Sums { values, masses, grain: vector::sum(&grains) / count as f64, ..Sums::default() }
     }
 
     fn add_gram(
         &self,
         (ids, weights): (&[u32], &[f64]),
         (form, columns): (Form, Option<&[u32]>),
-        precision: Precision,
+        manner: (Precision, usize),
         sum: &mut [f64],
     ) {
         let (features, abandon) = (self.rows.features, || self.alarm.ringing().is_some());
         match (form, columns) {
             (Form::Diagonal, _) => features.add_squares(ids, weights, sum),
-            (_, None) => features.add_gram(ids, weights, precision, sum, &abandon),
+            (_, None) => features.add_gram(ids, weights, manner, sum, &abandon),
             (_, Some(columns)) => {
                 let copy = features.x.gather_columns(ids, columns);
                 let ids: Vec<u32> = (0..ids.len() as u32).collect();
@@ -202,7 +238,7 @@ impl Local<'_> {
                     .collect();
                 Features::new(copy.view(), features.constant)
                     .centred(&centre)
-                    .add_gram(&ids, weights, precision, sum, &abandon);
+                    .add_gram(&ids, weights, manner, sum, &abandon);
             }
         }
     }

@@ -77,6 +77,19 @@ impl<'a> Local<'a> {
         }
     }
 
+    /// The multipliers that the loss is smoothed around.
+    pub fn multipliers(&self) -> Vec<f64> {
+        let anchors = self.shares.iter().filter_map(|share| share.anchor.as_ref());
+        anchors.map(|anchor| &anchor.0[..]).collect::<Vec<_>>().concat()
+    }
+
+    /// Reflects the multipliers in the slopes, and then moves them a share of the way to `origin`.
+    pub fn reflect(&mut self, origin: &[f64], pull: f64) {
+        let length = self.shares[0].terms.len();
+        let parts = self.shares.iter_mut().zip(origin.chunks(length)).collect();
+        threads::map(parts, |(share, origin)| share.reflect(origin, pull));
+    }
+
     /// The slopes behind the last certificate, for a loss with a margin.
     pub fn certified_slopes(&self) -> Vec<f64> {
         self.shares.iter().map(|share| &share.certified[..]).collect::<Vec<_>>().concat()
@@ -94,11 +107,11 @@ impl<'a> Local<'a> {
             Request::Start(theta) if theta[..theta.len() - k].iter().all(|&w| w == 0.0) => {
                 return None;
             }
-            Request::Certify(..) if self.terms_are_exact => return None,
-            Request::Start(theta) | Request::Certify(theta, _) => (theta, Precision::Double),
-            Request::Aim(theta, precision) | Request::Product(theta, precision) => {
-                (theta, *precision)
-            }
+            Request::Certify { .. } if self.terms_are_exact => return None,
+            Request::Start(theta) | Request::Certify { theta, .. } => (theta, Precision::Double),
+            Request::Aim(theta, precision)
+            | Request::Probe(theta, precision)
+            | Request::Product(theta, precision) => (theta, *precision),
             _ => return None,
         };
         Some(Weights::new(self.rows.features, theta, k, precision))
@@ -113,8 +126,12 @@ impl Sweep for Local<'_> {
     fn ask(&mut self, request: Request<'_>) -> Result<Sums> {
         let sums = match &request {
             Request::Curvature(form, sampling) => self.grams(*form, None, *sampling),
-            Request::Corner(columns, sampling) => {
-                self.grams(Form::Shared, Some(columns), *sampling)
+            Request::Corners(columns, sampling) => {
+                let form = match columns.len() {
+                    1 => Form::Shared,
+                    count => Form::Blocks { first: 0, count },
+                };
+                self.grams(form, Some(columns), *sampling)
             }
             _ => {
                 let weights = self.pack(&request);
@@ -146,7 +163,8 @@ impl Request<'_> {
                 | Self::Gradient(_)
                 | Self::Line(_)
                 | Self::Curvature(..)
-                | Self::Corner(..)
+                | Self::Corners(..)
+                | Self::Probe(..)
                 | Self::Product(..)
         )
     }

@@ -4,7 +4,7 @@ use crate::matrix::vector;
 
 /// The rows of one Gram matrix.
 #[derive(Clone, Default)]
-pub(super) struct Members {
+pub(crate) struct Members {
     pub ids: Vec<u32>,
     pub weights: Vec<f64>,
 }
@@ -100,6 +100,21 @@ impl Members {
         }
         old.for_each(|(&gone, weight)| changes[1].push(gone, ratio * weight));
         changes
+    }
+
+    /// The heaviest `count` rows of the parts, and the weight of the rest.
+    pub fn heaviest(parts: &[&Self], count: usize) -> (Self, f64) {
+        let all = parts
+            .iter()
+            .flat_map(|part| part.ids.iter().copied().zip(part.weights.iter().copied()));
+        let (mut all, mut rest): (Vec<(u32, f64)>, _) = (all.collect(), 0.0);
+        if all.len() > count {
+            all.select_nth_unstable_by(count, |a, b| b.1.total_cmp(&a.1));
+            rest = all.drain(count..).map(|row| row.1).sum();
+            all.sort_unstable_by_key(|row| row.0);
+        }
+        let (ids, weights) = all.into_iter().unzip();
+        (Self { ids, weights }, rest)
     }
 
     pub fn lightest(&self) -> f64 {

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use curvature::{Form, Sampling};
 pub(crate) use local::{Local, Rows};
+pub(crate) use members::Members;
 
 use crate::Result;
 use crate::matrix::{Precision, vector};
@@ -36,6 +37,8 @@ pub(crate) enum Request<'a> {
     Start(Cow<'a, [f64]>),
     /// Sets the direction.
     Aim(Cow<'a, [f64]>, Precision),
+    /// Sets the direction, and answers as [`Self::Gradient`] would after a step of one, in one pass.
+    Probe(Cow<'a, [f64]>, Precision),
     /// Moves the point this far along the direction.
     Move(f64),
     /// Makes the current slopes (at first, zeros) the multipliers, and smooths around them with this σ.
@@ -46,19 +49,20 @@ pub(crate) enum Request<'a> {
     Line(Vec<f64>),
     /// Gram matrices weighted by the curvature, one after another.
     Curvature(Form, Sampling),
-    /// The shared Gram matrix of just these columns, given in order, and the constant.
-    Corner(Vec<u32>, Sampling),
+    /// Gram matrices of just these columns, given in order, and the constant: the shared one, or
+    /// one for each score.
+    Corners(Vec<Vec<u32>>, Sampling),
     /// The Hessian times a vector.
     Product(Cow<'a, [f64]>, Precision),
-    /// The weighted sum of each column's squares.
+    /// For each column, the weighted sum of its squares and the weight of its stored entries.
     Squares,
     /// The range of the terms.
     Range,
     /// The flows of multipliers between classes.
     Flows,
     /// All in f64: the tally at θ and at the current slopes, balanced by the given factors, with
-    /// those slopes' gradient as `values`. θ becomes the current point.
-    Certify(Cow<'a, [f64]>, Option<Vec<f64>>),
+    /// those slopes' gradient as `values`. θ becomes the current point. `cut` asks for [`Tally::cut`].
+    Certify { theta: Cow<'a, [f64]>, factors: Option<Vec<f64>>, cut: bool },
 }
 
 /// The answer to a request. Fields that it did not ask for stay as they are by default.
@@ -69,8 +73,10 @@ pub(crate) struct Sums {
     pub moved: f64,
     /// How many terms have curvature.
     pub curved: usize,
-    /// Whether any Gram matrix came from a sample.
-    pub sampled: bool,
+    /// If a Gram matrix came from a sample, the curvature that one drawn row stands for.
+    pub grain: f64,
+    /// Beside the shared Gram matrix, each score's summed curvature.
+    pub masses: Vec<f64>,
     /// The lowest and highest term.
     pub range: Option<(f64, f64)>,
     pub values: Vec<f64>,
@@ -81,13 +87,15 @@ impl Sums {
         self.tally += other.tally;
         self.moved += other.moved;
         self.curved += other.curved;
-        self.sampled |= other.sampled;
+        self.grain = self.grain.max(other.grain);
         self.range =
             self.range.into_iter().chain(other.range).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-        if self.values.is_empty() {
-            self.values = other.values;
-        } else {
-            vector::add_scaled(&mut self.values, 1.0, &other.values);
+        for (own, other) in [(&mut self.values, other.values), (&mut self.masses, other.masses)] {
+            if own.is_empty() {
+                *own = other;
+            } else {
+                vector::add_scaled(own, 1.0, &other);
+            }
         }
         self
     }

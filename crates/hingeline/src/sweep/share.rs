@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Request, Rows, Sums};
 use crate::control::Alarm;
 use crate::matrix::{Features, Precision, Reader, Weights, vector, vectorized, zeros};
-use crate::objective::{Anchor, Derivatives, Rule};
+use crate::objective::{Anchor, Derivatives, Rule, Tally};
 
 /// Terms in a block: few enough that a block's arrays stay in cache.
 const BLOCK_TERMS: usize = 2048;
@@ -60,28 +60,37 @@ impl<'a> Share<'a> {
                 self.terms = self.multiply(weights, self.rule.margin, terms, false);
             }
             (Request::Aim(..), Some(weights)) => {
-                let reused = std::mem::take(&mut self.direction);
-                let direction = if reused.is_empty() { zeros(self.terms.len()) } else { reused };
+                let direction = self.take_direction();
                 self.direction = self.multiply(weights, 0.0, direction, true);
             }
             (Request::Move(step), _) => vector::add_scaled(&mut self.terms, *step, &self.direction),
             (Request::Anchor(sigma), _) => self.shift_anchor(*sigma),
-            (Request::Gradient(precision), _) => sums = self.gradient(*precision),
+            (Request::Gradient(precision), _) => sums = self.gradient(*precision, None),
+            (Request::Probe(..), Some(weights)) => {
+                let mut direction = self.take_direction();
+                sums = self.gradient(weights.precision(), Some((weights, &mut direction)));
+                self.direction = direction;
+            }
             (Request::Line(steps), _) => {
                 sums.values = steps.iter().flat_map(|&step| self.along(step)).collect()
             }
             (Request::Product(..), Some(weights)) => sums.values = self.product(weights),
             (Request::Squares, _) => {
-                sums.values = zeros(self.rows.features.width());
-                self.rows.features.add_squares(self.rows.ids, self.rows.weights, &mut sums.values);
+                sums.values = zeros(2 * self.rows.features.width());
+                let columns = sums.values.as_chunks_mut::<2>().0;
+                for (&id, weight) in self.rows.ids.iter().zip(self.rows.weights) {
+                    self.rows.features.for_each_in_row(id, |j, x| {
+                        columns[j] = [columns[j][0] + weight * x * x, columns[j][1] + weight]
+                    });
+                }
             }
             (Request::Range, _) => {
                 sums.range =
                     self.terms.iter().map(|&t| (t, t)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
             }
             (Request::Flows, _) => sums.values = self.flows(),
-            (Request::Certify(_, factors), weights) => {
-                sums = self.certify(weights, factors.as_deref())
+            (Request::Certify { factors, cut, .. }, weights) => {
+                sums = self.certify(weights, factors.as_deref(), *cut)
             }
             _ => unreachable!("the holder packs each vector, and builds Gram matrices itself"),
         }
@@ -156,31 +165,65 @@ impl<'a> Share<'a> {
         self.anchor = Some((multipliers, sigma));
     }
 
-    fn gradient(&self, precision: Precision) -> Sums {
-        let (rule, mut sums, mut out) = (self.rule, Sums::default(), Derivatives::default());
-        let mut gradient = Gradient::new(self.rows.features, rule.coding.outputs(), precision);
-        for (rows, span) in self.blocks(true) {
+    pub fn reflect(&mut self, origin: &[f64], pull: f64) {
+        let mut out = Derivatives::default();
+        for (rows, span) in self.blocks(false) {
             self.derive(rows, span.clone(), &mut out);
-            let Derivatives { slopes, curvatures, scratch, .. } = &mut out;
-            sums.tally += rule.tally(
-                rows.block(),
-                &self.terms[span.clone()],
-                slopes,
-                self.anchor.is_none(),
-                scratch,
-            );
-            sums.curved += vectorized(
-                #[inline(always)]
-                || curvatures.iter().filter(|&&h| h > 0.0).count(),
-            );
+            let Some((multipliers, _)) = &mut self.anchor else { return };
+            vector::reflect(&mut multipliers[span.clone()], &out.slopes, &origin[span], pull);
+        }
+    }
+
+    fn take_direction(&mut self) -> Vec<f64> {
+        let reused = std::mem::take(&mut self.direction);
+        if reused.is_empty() { zeros(self.terms.len()) } else { reused }
+    }
+
+    /// At the current point, or after a `step` of some weights, whose change in the terms it notes.
+    fn gradient(&self, precision: Precision, mut step: Option<(&Weights, &mut [f64])>) -> Sums {
+        let (rule, mut sums, mut out) = (self.rule, Sums::default(), Derivatives::default());
+        let (k, m) = (rule.coding.outputs(), rule.coding.terms());
+        let mut gradient = Gradient::new(self.rows.features, k, precision);
+        // After a step, rows are scored and then added while they are in cache.
+        let run = if step.is_some() { gradient.reader.tile_rows() } else { usize::MAX };
+        let (mut terms, mut slopes, mut scores, mut done) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        for (block, span) in self.blocks(true) {
+            self.terms[span.clone()].clone_into(&mut terms);
+            slopes.clear();
+            for first in (0..block.ids.len()).step_by(run) {
+                let rows = block.slice(first..block.ids.len().min(first + run));
+                let own = done * m..(done + rows.ids.len()) * m;
+                let terms = &mut terms[first * m..][..own.len()];
+                done += rows.ids.len();
+                let next = &self.rows.ids[done..self.rows.ids.len().min(done + rows.ids.len())];
+                // Each of the two products fetches half of the next rows.
+                let (sooner, later) = next.split_at(next.len() / 2);
+                if let Some((weights, direction)) = &mut step {
+                    scores.resize(rows.ids.len() * k, 0.0);
+                    gradient.reader.expect_dense(sooner);
+                    gradient.reader.scores(rows.ids, weights, &mut scores);
+                    rule.coding.to_terms(rows.labels, &scores, 0.0, &mut direction[own.clone()]);
+                    vector::add_scaled(terms, 1.0, &direction[own.clone()]);
+                    gradient.reader.expect_dense(later);
+                }
+                rule.derive(rows.block(), terms, self.anchor(own), &mut out);
+                slopes.extend_from_slice(&out.slopes);
+                sums.curved += vectorized(
+                    #[inline(always)]
+                    || out.curvatures.iter().filter(|&&h| h > 0.0).count(),
+                );
+                rule.to_gradient(rows.block(), &mut out.slopes, &mut scores);
+                gradient.add_nonzero(rows.ids, &mut scores);
+            }
+            let scratch = &mut out.scratch;
+            sums.tally +=
+                rule.tally(block.block(), &terms, &slopes, self.anchor.is_none(), scratch);
             if let Some(anchor) = self.anchor(span) {
                 sums.moved +=
-                    rule.total(rows.block(), (slopes, anchor.multipliers), scratch, |a, b| {
+                    rule.total(block.block(), (&slopes, anchor.multipliers), scratch, |a, b| {
                         (a - b) * (a - b)
                     });
             }
-            rule.to_gradient(rows.block(), slopes, scratch);
-            gradient.add_nonzero(rows.ids, scratch);
         }
         Sums { values: gradient.finish(), ..sums }
     }
@@ -288,7 +331,7 @@ impl<'a> Share<'a> {
         flows
     }
 
-    fn certify(&mut self, weights: Option<&Weights>, factors: Option<&[f64]>) -> Sums {
+    fn certify(&mut self, weights: Option<&Weights>, factors: Option<&[f64]>, cut: bool) -> Sums {
         let (rule, mut sums, mut out) = (self.rule, Sums::default(), Derivatives::default());
         let k = rule.coding.outputs();
         let (mut gradient, mut scores) =
@@ -307,7 +350,14 @@ impl<'a> Share<'a> {
                 gradient.reader.scores(rows.ids, weights, &mut scores);
                 rule.coding.to_terms(rows.labels, &scores, rule.margin, terms);
             }
-            sums.tally += rule.tally(rows.block(), terms, &out.slopes, false, &mut out.scratch);
+            let mut tally = rule.tally(rows.block(), terms, &out.slopes, false, &mut out.scratch);
+            if cut {
+                out.slopes.clone_into(&mut scores);
+                vector::scale(&mut scores, 1.0 - Tally::CUT);
+                tally.cut =
+                    Some(tally.dual - rule.dual(rows.block(), &scores, &mut out.scratch).dual);
+            }
+            sums.tally += tally;
             rule.to_gradient(rows.block(), &mut out.slopes, &mut scores);
             gradient.add_nonzero(rows.ids, &mut scores);
         }

@@ -184,19 +184,18 @@ impl Quadratic for ByColumns<'_> {
         self.heavy.0.binary_search(&at).ok().filter(|_| !is_centred_away).map(|_| 0)
     }
 
-    fn entry(&self, a: usize, b: usize) -> f64 {
+    fn entries(&self, at: usize, others: &[usize], entries: &mut [f64]) {
         let (members, gram) = &self.heavy;
-        let (a, b, bias) = (
-            members.partition_point(|&j| j < a),
-            members.partition_point(|&j| j < b),
-            members.len() - 1,
-        );
+        let member = |at: usize| members.partition_point(|&j| j < at);
         let entry = |a: usize, b: usize| gram[a.min(b) * members.len() + a.max(b)];
-        entry(a, b)
-            - if self.total > 0.0 {
-                entry(a, bias) * entry(b, bias) / entry(bias, bias)
-            } else {
-                0.0
-            }
+        let (own, bias) = (member(at), members.len() - 1);
+        let mean = if self.total > 0.0 { entry(own, bias) / entry(bias, bias) } else { 0.0 };
+        for (to, other) in entries.iter_mut().zip(others.iter().map(|&at| member(at))) {
+            *to = entry(own, other) - mean * entry(other, bias);
+        }
+    }
+
+    fn is_exact(&self) -> bool {
+        true
     }
 }

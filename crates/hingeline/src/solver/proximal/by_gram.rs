@@ -1,181 +1,210 @@
 //! A model Hessian made of Gram matrices, corrected by BFGS updates.
 
+use std::collections::VecDeque;
+
 use super::Quadratic;
 use crate::Result;
-use crate::matrix::vector::{add_scaled, dot};
+use crate::matrix::vector::{add_scaled, dot, scale};
 use crate::solver::descent::Point;
 use crate::solver::preconditioner::whole_hessian;
-use crate::solver::quasi_newton::Secants;
 use crate::solver::schedule::Plan;
 use crate::sweep::{Form, Request, Sampling, Sweep};
 
-/// Symmetric matrices down the diagonal of a Hessian.
+/// The most pairs that correct the matrices.
+const PAIRS: usize = 12;
+/// The slot of a place that the matrices do not cover.
+const ABSENT: u32 = u32::MAX;
+
+/// Symmetric blocks down the diagonal of a Hessian. A *slot* is a row of theirs.
 pub(super) struct Grams {
-    form: Form,
     values: Vec<f64>,
-    /// The side of one matrix, and how many blocks there are. Place `at` of θ is row
-    /// `at / blocks` of block `at % blocks`.
-    side: usize,
-    blocks: usize,
+    /// For each slot: its block's first slot and size, and where its column begins in `values`.
+    columns: Vec<(usize, usize, usize)>,
+    /// The place of θ in each slot, and the slot of each place.
+    places: Vec<usize>,
+    slots: Vec<u32>,
+    /// A step s, the change y that it made in the gradient, and the blocks times s.
+    pairs: VecDeque<[Vec<f64>; 3]>,
+    links_classes: bool,
     pub exact: bool,
 }
 
 impl Grams {
-    pub fn build(rows: &mut dyn Sweep, point: &Point, plan: &Plan) -> Result<Self> {
-        let (k, width) = (point.task.outputs(), point.shape.width);
+    /// The whole Hessian, or its diagonal.
+    pub fn of_all(rows: &mut dyn Sweep, point: &Point, plan: &Plan) -> Result<Self> {
+        let (k, size) = (point.task.outputs(), point.theta.len());
         let sums = rows.ask(Request::Curvature(plan.form, plan.sampling))?;
-        let (values, side, blocks) = match plan.form {
-            Form::Pairs => (
-                whole_hessian(&sums.values, width, k, |row| {
-                    point.task.penalty.factors(row) == (0.0, 0.0)
-                }),
-                width * k,
-                1,
-            ),
-            _ => (sums.values, width, k),
+        let is_free = |row| point.task.penalty.factors(row) == (0.0, 0.0);
+        let (values, sides) = match plan.form {
+            Form::Pairs => (whole_hessian(&sums.values, size / k, k, is_free), vec![size]),
+            Form::Diagonal => ((0..size).map(|at| sums.values[at / k]).collect(), vec![1; size]),
+            _ => (sums.values, vec![size]),
         };
-        Ok(Self::new(plan.form, values, (side, blocks), sums.sampled))
+        let exact = sums.grain == 0.0 && plan.form != Form::Diagonal;
+        let grams = Self::new(values, &sides, (0..size).collect(), size);
+        Ok(Self { links_classes: plan.form == Form::Pairs, exact, ..grams })
     }
 
-    /// For one score: the matrix of just these columns, and then the bias.
-    pub fn of_columns(rows: &mut dyn Sweep, columns: Vec<u32>, sampling: Sampling) -> Result<Self> {
-        let side = columns.len() + 1;
-        let sums = rows.ask(Request::Corner(columns, sampling))?;
-        Ok(Self::new(Form::Shared, sums.values, (side, 1), sums.sampled))
-    }
-
-    fn new(
-        form: Form,
-        mut values: Vec<f64>,
-        (side, blocks): (usize, usize),
-        sampled: bool,
-    ) -> Self {
-        for matrix in values.chunks_mut(side * side).filter(|_| form != Form::Diagonal) {
-            (0..side)
-                .for_each(|j| (0..j).for_each(|i| matrix[j * side + i] = matrix[i * side + j]));
+    /// For each score, the block of its own `columns` and the bias. Sparse columns need the mean
+    /// `squares` of their entries.
+    pub fn of_columns(
+        rows: &mut dyn Sweep,
+        point: &Point,
+        columns: Vec<Vec<u32>>,
+        sampling: Sampling,
+        squares: &[f64],
+    ) -> Result<Self> {
+        let (k, bias) = (columns.len(), point.shape.width as u32 - 1);
+        let sides: Vec<usize> = columns.iter().map(|own| own.len() + 1).collect();
+        let places = (0..k).flat_map(|c| {
+            columns[c].iter().copied().chain([bias]).map(move |j| j as usize * k + c)
+        });
+        let places = places.collect();
+        let sums = rows.ask(Request::Corners(columns, sampling))?;
+        let exact = k == 1 && sums.grain == 0.0;
+        let mut grams = Self { exact, ..Self::new(sums.values, &sides, places, point.theta.len()) };
+        // A sample can miss a rare column altogether, so each gets a part of a row of its own.
+        for (slot, &(first, _, start)) in
+            grams.columns.iter().enumerate().filter(|_| point.shape.sparse)
+        {
+            grams.values[start + slot - first] +=
+                0.2 * sums.grain * squares[grams.places[slot] / k];
         }
-        Self {
-            form,
-            values,
-            side,
-            blocks,
-            exact: !sampled && blocks == 1 && form != Form::Diagonal,
+        Ok(grams)
+    }
+
+    fn new(mut values: Vec<f64>, sides: &[usize], places: Vec<usize>, size: usize) -> Self {
+        let (mut columns, mut start) = (Vec::new(), 0);
+        for &side in sides {
+            mirror(&mut values[start..][..side * side]);
+            let first = columns.len();
+            columns.extend((0..side).map(|j| (first, side, start + j * side)));
+            start += side * side;
         }
+        let mut slots = vec![ABSENT; size];
+        (0..).zip(&places).for_each(|(slot, &at)| slots[at] = slot);
+        let pairs = VecDeque::new();
+        Self { values, columns, places, slots, pairs, links_classes: false, exact: false }
     }
 
-    /// The column of a place, within its block, and where that column begins in a state.
-    fn column(&self, at: usize) -> (&[f64], usize) {
-        let (row, block) = (at / self.blocks, at % self.blocks);
-        let matrix = if matches!(self.form, Form::Blocks { .. }) { block } else { 0 };
-        match self.form {
-            Form::Diagonal => (&self.values[row..=row], block * self.side + row),
-            _ => (
-                &self.values[(matrix * self.side + row) * self.side..][..self.side],
-                block * self.side,
-            ),
+    pub fn slot(&self, at: usize) -> Option<usize> {
+        Some(self.slots[at]).filter(|&slot| slot != ABSENT).map(|slot| slot as usize)
+    }
+
+    /// Takes note of a step and the change that it made in the gradient, if it stayed in the slots.
+    pub fn learn(&mut self, (s, y): &(Vec<f64>, Vec<f64>)) {
+        if s.iter().zip(&self.slots).any(|(&change, &slot)| change != 0.0 && slot == ABSENT) {
+            return;
         }
+        let pick = |all: &[f64]| self.places.iter().map(|&at| all[at]).collect::<Vec<_>>();
+        let (s, mut image) = (pick(s), vec![0.0; self.places.len()]);
+        for (slot, &change) in s.iter().enumerate().filter(|(_, change)| **change != 0.0) {
+            self.add_column(&mut image, slot, change);
+        }
+        self.pairs.push_back([s, pick(y), image]);
+        self.pairs.drain(..self.pairs.len().saturating_sub(PAIRS));
     }
 
-    fn slot(&self, at: usize) -> usize {
-        at % self.blocks * self.side + at / self.blocks
-    }
-
-    fn len(&self) -> usize {
-        self.side * self.blocks
+    fn add_column(&self, sums: &mut [f64], slot: usize, factor: f64) {
+        let (first, side, start) = self.columns[slot];
+        add_scaled(&mut sums[first..][..side], factor, &self.values[start..][..side]);
     }
 }
 
-/// B = the Gram matrices + Σ (p pᵀ − m mᵀ). A state is the Gram matrices' product, block by block,
-/// and then the signed products with each p and m.
+/// Copies a square matrix's lower half to its upper half, in tiles that stay in cache.
+fn mirror(matrix: &mut [f64]) {
+    const TILE: usize = 32;
+    let side = matrix.len().isqrt();
+    for first in (0..side).step_by(TILE) {
+        for j in first..side {
+            (first..j.min(first + TILE)).for_each(|i| matrix[j * side + i] = matrix[i * side + j]);
+        }
+    }
+}
+
+/// B = the Gram matrices + Σ (p pᵀ − m mᵀ), on slots. A state is the Gram matrices' product, and
+/// then the signed products with each p and each m.
 pub(super) struct ByGram<'a> {
     grams: &'a Grams,
-    /// For each place, its entry of every p and m in turn.
+    /// For each slot, its entry of every p and then of every m.
     updates: Vec<f64>,
     rank: usize,
-    /// The factor on the Gram matrices that makes them agree with the latest pair.
-    scale: f64,
 }
 
 impl<'a> ByGram<'a> {
-    pub fn new(grams: &'a Grams, secants: &Secants) -> Self {
-        let rank = 2 * secants.pairs.len();
-        let mut model = Self { grams, updates: vec![0.0; grams.len() * rank], rank, scale: 1.0 };
-        if let Some((s, y)) = secants.pairs.back() {
-            let ratio = dot(s, y) / dot(s, &model.times(s));
-            model.scale = if ratio > 0.0 { ratio.clamp(0.2, 5.0) } else { 1.0 };
-        }
-        for (pair, (s, y)) in secants.pairs.iter().enumerate() {
-            let product = model.times(s);
-            let (measured, modelled) = (dot(s, y), dot(s, &product));
+    pub fn new(grams: &'a Grams) -> Self {
+        let (mut raises, mut drops) = (Vec::<Vec<f64>>::new(), Vec::<Vec<f64>>::new());
+        for [s, y, image] in &grams.pairs {
+            let (mut raise, mut drop) = (y.clone(), image.clone());
+
+            for (p, m) in raises.iter().zip(&drops) {
+                add_scaled(&mut drop, dot(p, s), p);
+                add_scaled(&mut drop, -dot(m, s), m);
+            }
+            let (measured, modelled) = (dot(s, y), dot(s, &drop));
             // A step that the loss hardly felt would make the model nearly singular.
             if modelled > 0.0 && measured > 1e-3 * modelled {
-                for (at, entries) in model.updates.chunks_mut(rank).enumerate() {
-                    entries[2 * pair] = y[at] / measured.sqrt();
-                    entries[2 * pair + 1] = product[at] / modelled.sqrt();
-                }
+                scale(&mut raise, measured.sqrt().recip());
+                scale(&mut drop, modelled.sqrt().recip());
+                raises.push(raise);
+                drops.push(drop);
             }
         }
-        model
+        let entries = |slot: usize| raises.iter().chain(&drops).map(move |update| update[slot]);
+        let updates = (0..grams.places.len()).flat_map(entries).collect();
+        Self { grams, updates, rank: 2 * raises.len() }
     }
 
-    fn times(&self, vector: &[f64]) -> Vec<f64> {
-        let mut state = self.state();
-        vector
-            .iter()
-            .enumerate()
-            .filter(|(_, v)| **v != 0.0)
-            .for_each(|(at, &v)| self.shift(&mut state, at, v));
-        (0..vector.len()).map(|at| self.slope(&state, at)).collect()
-    }
-
-    fn updates(&self, at: usize) -> &[f64] {
-        &self.updates[at * self.rank..][..self.rank]
+    fn updates(&self, slot: usize) -> &[f64] {
+        &self.updates[slot * self.rank..][..self.rank]
     }
 }
 
 impl Quadratic for ByGram<'_> {
     fn state(&self) -> Vec<f64> {
-        vec![0.0; self.grams.len() + self.rank]
+        vec![0.0; self.grams.places.len() + self.rank]
     }
 
-    fn shift(&self, state: &mut [f64], at: usize, change: f64) {
-        let (column, start) = self.grams.column(at);
-        add_scaled(&mut state[start..], self.scale * change, column);
-        for (sums, entries) in
-            state[self.grams.len()..].chunks_mut(2).zip(self.updates(at).chunks(2))
-        {
-            sums[0] += change * entries[0];
-            sums[1] -= change * entries[1];
-        }
+    fn shift(&self, state: &mut [f64], slot: usize, change: f64) {
+        self.grams.add_column(state, slot, change);
+        let (raises, drops) = state[self.grams.places.len()..].split_at_mut(self.rank / 2);
+        let (p, m) = self.updates(slot).split_at(self.rank / 2);
+        raises.iter_mut().zip(p).for_each(|(sum, entry)| *sum += change * entry);
+        drops.iter_mut().zip(m).for_each(|(sum, entry)| *sum -= change * entry);
     }
 
-    fn slope(&self, state: &[f64], at: usize) -> f64 {
-        state[self.grams.slot(at)] + dot(self.updates(at), &state[self.grams.len()..])
+    fn slope(&self, state: &[f64], slot: usize) -> f64 {
+        state[slot] + dot(self.updates(slot), &state[self.grams.places.len()..])
     }
 
-    fn diagonal(&self, at: usize) -> f64 {
-        self.entry(at, at)
-            + self
-                .updates(at)
-                .chunks(2)
-                .map(|pair| pair[0] * pair[0] - pair[1] * pair[1])
-                .sum::<f64>()
+    fn diagonal(&self, slot: usize) -> f64 {
+        let (p, m) = self.updates(slot).split_at(self.rank / 2);
+        let (first, _, start) = self.grams.columns[slot];
+        self.grams.values[start + slot - first] + dot(p, p) - dot(m, m)
     }
 
     fn work(&self) -> f64 {
-        2000.0 + 10.0 * self.grams.column(0).0.len() as f64
+        2000.0 + 10.0 * (self.grams.values.len() / self.grams.places.len()) as f64
     }
 
     fn links_classes(&self) -> bool {
-        self.grams.form == Form::Pairs
+        self.grams.links_classes
     }
 
-    fn block(&self, at: usize) -> Option<usize> {
-        (self.grams.form != Form::Diagonal).then_some(at % self.grams.blocks)
+    fn block(&self, slot: usize) -> Option<usize> {
+        let (first, side, _) = self.grams.columns[slot];
+        (side > 1).then_some(first)
     }
 
-    fn entry(&self, a: usize, b: usize) -> f64 {
-        let (column, start) = self.grams.column(a);
-        self.scale * column[self.grams.slot(b) - start]
+    fn entries(&self, slot: usize, others: &[usize], entries: &mut [f64]) {
+        let (first, _, start) = self.grams.columns[slot];
+        entries
+            .iter_mut()
+            .zip(others)
+            .for_each(|(to, other)| *to = self.grams.values[start + other - first]);
+    }
+
+    fn is_exact(&self) -> bool {
+        self.grams.exact && self.grams.pairs.is_empty()
     }
 }

@@ -5,11 +5,13 @@
 
 mod by_columns;
 mod by_gram;
+mod few;
 mod lasso;
 
 use by_columns::{ByColumns, Columns};
 use by_gram::{ByGram, Grams};
-use lasso::{Coordinate, Lasso};
+use few::Few;
+use lasso::{Coordinate, Hessian, Lasso, Minimum};
 
 use super::Task;
 use super::descent::{Method, Point};
@@ -17,14 +19,12 @@ use super::preconditioner::corner;
 use super::quasi_newton::Secants;
 use super::schedule::{Plan, Schedule, forms};
 use crate::Result;
+use crate::matrix::vector::{add_scaled, dot};
 use crate::matrix::zeros;
 use crate::sweep::{Form, Request, Sampling, Sweep};
 
-/// Rows drawn for each column of a Gram matrix that is built at every step.
-const DRAWS: f64 = 14.0;
-
 /// A model Hessian B on the places of θ. A *state* stands for B times some change in θ.
-trait Quadratic {
+trait Quadratic: Sync {
     /// The state of no change.
     fn state(&self) -> Vec<f64>;
 
@@ -45,24 +45,41 @@ trait Quadratic {
     /// Which of B's main blocks a place is in, if their entries are at hand.
     fn block(&self, at: usize) -> Option<usize>;
 
-    /// An entry of a main block.
-    fn entry(&self, a: usize, b: usize) -> f64;
+    /// A place's entries with others of its block.
+    fn entries(&self, at: usize, others: &[usize], entries: &mut [f64]);
+
+    /// Whether B is the Hessian itself.
+    fn is_exact(&self) -> bool;
 }
 
 pub(super) struct ProximalNewton {
     schedule: Schedule,
     secants: Secants,
     grams: Option<Grams>,
+    /// Rows to draw for each column of a Gram matrix, and the work at which to build the next.
+    draws: f64,
+    due: f64,
     columns: Option<Columns>,
-    /// Each column's mean square: the units in which the model is damped.
+    /// The mean square of each column's entries: the units in which the model is damped.
     squares: Vec<f64>,
     damping: f64,
+    caution: f64,
 }
 
 impl ProximalNewton {
     pub fn new(task: &Task) -> Self {
-        let (schedule, secants) = (Schedule::new(task.seed), Secants::new(12));
-        Self { schedule, secants, grams: None, columns: None, squares: Vec::new(), damping: 0.1 }
+        let (schedule, secants) = (Schedule::new(task.seed), Secants::new(3));
+        Self {
+            schedule,
+            secants,
+            grams: None,
+            draws: 6.0,
+            due: 0.0,
+            columns: None,
+            squares: Vec::new(),
+            damping: 0.1,
+            caution: 1e-3,
+        }
     }
 
     /// The Hessian itself, if it is cheap enough to build at every step.
@@ -82,20 +99,20 @@ impl ProximalNewton {
         let mut coordinates = Vec::new();
         for (run, (l1, l2)) in point.task.penalty.runs(point.theta.len()) {
             for at in
-                run.filter(|&at| point.theta[at] != 0.0 || point.gradient[at].abs() >= 0.7 * l1)
+                run.filter(|&at| point.theta[at] != 0.0 || point.gradient[at].abs() >= 0.85 * l1)
             {
-                let damping = self
-                    .squares
-                    .get(at / k)
-                    .map_or(0.0, |square| self.damping * point.unit_curvature * square);
-                coordinates.push(Coordinate {
-                    at,
-                    start: point.theta[at],
-                    gradient: point.gradient[at],
-                    l1,
-                    l2,
-                    damping,
-                });
+                let (start, gradient) = (point.theta[at], point.gradient[at]);
+                let mut coordinate = Coordinate { at, start, gradient, l1, l2, damping: 0.0 };
+                if let Some(square) = self.squares.get(at / k) {
+                    // However flat the model, no weight should move its rows' scores by more than a few units.
+                    let restraint = if point.task.rule.loss.has_margin() {
+                        0.0
+                    } else {
+                        0.5 * l1 * coordinate.violation() * square.sqrt()
+                    };
+                    coordinate.damping = restraint + self.damping * point.unit_curvature * square;
+                }
+                coordinates.push(coordinate);
             }
         }
         // Weights join a few at a time, the most strongly pulled first: most of the rest would only
@@ -114,61 +131,80 @@ impl ProximalNewton {
 
 /// The places that may move, and the work that may be spent on them.
 type Problem<'a> = (&'a [Coordinate], f64);
-/// Where each of those places ends, and the work that it took.
-type Ends = Result<(Vec<f64>, f64)>;
 
-/// Three models of the Hessian.
+/// The models of the Hessian.
 impl ProximalNewton {
-    /// Gram matrices of all the columns: the `whole` Hessian, or whatever the schedule affords.
-    fn by_gram(
-        &mut self,
-        rows: &mut dyn Sweep,
-        point: &Point,
-        (coordinates, budget): Problem,
-        whole: Option<Plan>,
-    ) -> Ends {
-        let plan = whole.or_else(|| self.schedule.next(point));
-        if let Some(plan) =
-            plan.or_else(|| self.grams.is_none().then(|| self.schedule.plan(point, Form::Diagonal)))
-        {
-            self.grams = None;
-            let exact = self.grams.insert(Grams::build(rows, point, &plan)?).exact;
-            self.secants.keep(if exact { 0 } else { 2 });
-        }
-        let grams = self.grams.as_ref().expect("one was built above");
-        let closely = grams.exact && (point.task.rule.loss.is_kinked() || point.task.goal.exact);
-        Ok(Lasso::new(&ByGram::new(grams, &self.secants), coordinates, point)
-            .minimise(if closely { 1e-4 } else { 0.02 }, budget))
+    /// Makes the Gram matrices the planned ones, of all the columns.
+    fn build_all(&mut self, rows: &mut dyn Sweep, point: &Point, plan: &Plan) -> Result<()> {
+        self.grams = None;
+        self.adopt(Grams::of_all(rows, point, plan)?, plan.work);
+        Ok(())
     }
 
-    /// A new Gram matrix of just the columns that may move. Being small, it can have many rows.
-    fn on_few_columns(
+    /// Makes them those of the columns that may move, unless the last ones still serve.
+    fn build_few(
         &mut self,
         rows: &mut dyn Sweep,
         point: &Point,
+        coordinates: &[Coordinate],
+        few: Few,
+    ) -> Result<()> {
+        if let Some(grams) = &self.grams {
+            let mut unrest = [0.0; 2];
+            coordinates.iter().for_each(|c| {
+                unrest[usize::from(grams.slot(c.at).is_some())] += c.violation().powi(2)
+            });
+            if unrest[0] <= 0.5 * unrest[1] && self.schedule.spent < self.due {
+                return Ok(());
+            }
+            // Later matrices serve for longer, so they repay more rows.
+            self.draws *= 1.15;
+        }
+        self.grams = None;
+        let (share, work) = few.sample(point, self.draws);
+        let seed = (point.task.seed >> 1) + self.schedule.spent as u64 % (1 << 40);
+        let sampling = Sampling { share, precision: point.precision(), seed };
+        self.adopt(Grams::of_columns(rows, point, few.columns, sampling, &self.squares)?, work);
+        Ok(())
+    }
+
+    fn adopt(&mut self, mut grams: Grams, work: f64) {
+        if !grams.exact {
+            self.secants.pairs.iter().for_each(|pair| grams.learn(pair));
+        }
+        self.grams = Some(grams);
+        self.schedule.spent += work;
+        self.due = self.schedule.spent + 3.0 * work;
+    }
+
+    /// Places that the Gram matrices do not cover stay where they are.
+    fn by_gram(
+        &self,
+        rows: &mut dyn Sweep,
+        point: &Point,
         (coordinates, budget): Problem,
-    ) -> Ends {
-        let (shape, bias) = (&point.shape, point.theta.len() - 1);
-        let mut places: Vec<usize> =
-            coordinates.iter().map(|coordinate| coordinate.at).filter(|&at| at != bias).collect();
-        let side = (places.len() + 1) as f64;
-        let draws = (DRAWS * side)
-            .max(0.5 * shape.step_work(1) / (side * side + 100.0 * shape.width as f64));
-        let sampling = Sampling {
-            share: draws / shape.rows as f64,
-            precision: point.precision(),
-            seed: point.task.seed >> 1,
+    ) -> Result<Minimum> {
+        let grams = self.grams.as_ref().expect("they are built first");
+        let in_slot = |c: &Coordinate| Some((c.at, Coordinate { at: grams.slot(c.at)?, ..*c }));
+        let (places, covered): (Vec<usize>, Vec<Coordinate>) =
+            coordinates.iter().filter_map(in_slot).unzip();
+        let closely = grams.exact && (point.task.rule.loss.is_kinked() || point.task.goal.exact);
+        let accuracy = if closely {
+            1e-4
+        } else if grams.exact {
+            0.02
+        } else {
+            0.2
         };
-        let grams =
-            Grams::of_columns(rows, places.iter().map(|&at| at as u32).collect(), sampling)?;
-        places.push(bias);
-        self.secants.keep(if grams.exact { 0 } else { 3 });
-        let renumbered: Vec<Coordinate> = (0..)
-            .zip(coordinates)
-            .map(|(at, coordinate)| Coordinate { at, ..*coordinate })
-            .collect();
-        Ok(Lasso::new(&ByGram::new(&grams, &self.secants.restricted(&places)), &renumbered, point)
-            .minimise(0.02, budget))
+        let times = &mut |change: &[f64]| times_hessian(rows, point, (&places, &[]), change);
+        let minimum = Lasso::new(&ByGram::new(grams), &covered, point, self.caution).minimise(
+            accuracy,
+            budget,
+            Hessian { times, work: product_work(point) },
+        )?;
+        let mut ends = minimum.ends.into_iter();
+        let end = |c: &Coordinate| grams.slot(c.at).and_then(|_| ends.next()).unwrap_or(c.start);
+        Ok(Minimum { ends: coordinates.iter().map(end).collect(), ..minimum })
     }
 
     /// The Hessian itself, through the columns. It may centre them, which moves the last `bias` too.
@@ -178,7 +214,7 @@ impl ProximalNewton {
         point: &Point,
         (coordinates, budget): Problem,
         bias: &mut f64,
-    ) -> Ends {
+    ) -> Result<Minimum> {
         let mut heavy = None;
         if point.task.outputs() == 1 && point.shape.sparse && point.shape.mean_norm > 10.0 {
             let sampling = self.schedule.plan(point, Form::Diagonal).sampling;
@@ -192,14 +228,39 @@ impl ProximalNewton {
             .iter()
             .map(|c| Coordinate { gradient: c.gradient - model.mean(c.at) * bias_gradient, ..*c })
             .collect();
-        let (ends, work) = Lasso::new(&model, &centred, point).minimise(0.1, budget);
-        *bias = -coordinates
-            .iter()
-            .zip(&ends)
-            .map(|(c, end)| model.mean(c.at) * (end - c.start))
+        let (places, means): (Vec<usize>, Vec<f64>) =
+            coordinates.iter().map(|c| (c.at, model.mean(c.at))).unzip();
+        let times = &mut |change: &[f64]| times_hessian(rows, point, (&places, &means), change);
+        let minimum = Lasso::new(&model, &centred, point, self.caution).minimise(
+            0.1,
+            budget,
+            Hessian { times, work: product_work(point) },
+        )?;
+        *bias = -(0..means.len())
+            .map(|i| means[i] * (minimum.ends[i] - coordinates[i].start))
             .sum::<f64>();
-        Ok((ends, work))
+        Ok(minimum)
     }
+}
+
+fn product_work(point: &Point) -> f64 {
+    1.5 * point.shape.pass_work(point.curved.min(point.shape.rows), point.task.outputs())
+}
+
+/// The Hessian times a change at some places, whose columns have had any `means` subtracted.
+fn times_hessian(
+    rows: &mut dyn Sweep,
+    point: &Point,
+    (places, means): (&[usize], &[f64]),
+    change: &[f64],
+) -> Result<Vec<f64>> {
+    let (mut vector, bias) = (zeros(point.theta.len()), point.theta.len() - 1);
+    places.iter().zip(change).for_each(|(&at, &change)| vector[at] = change);
+    vector[bias] -= dot(means, change);
+    let product = rows.ask(Request::Product(vector.into(), point.precision()))?.values;
+    let mut own: Vec<f64> = places.iter().map(|&at| product[at]).collect();
+    add_scaled(&mut own, -product[bias], means);
+    Ok(own)
 }
 
 impl Method for ProximalNewton {
@@ -213,17 +274,19 @@ impl Method for ProximalNewton {
 
     fn direction(&mut self, rows: &mut dyn Sweep, point: &Point) -> Result<Vec<f64>> {
         let (shape, loss, k) = (&point.shape, point.task.rule.loss, point.task.outputs());
-        // A loss with a margin is flat in many directions. Damp them, as Levenberg and Marquardt do.
-        if loss.has_margin() && self.squares.is_empty() {
-            let total = shape.mean_weight * shape.rows as f64;
+        // A margin or a rare column leaves flat directions. Damp them, as Levenberg and Marquardt do.
+        if (loss.has_margin() || shape.sparse) && self.squares.is_empty() {
+            let sums = rows.ask(Request::Squares)?.values;
             self.squares =
-                rows.ask(Request::Squares)?.values.iter().map(|square| square / total).collect();
+                sums.chunks(2).map(|column| column[0] / column[1].max(f64::MIN_POSITIVE)).collect();
         }
         let change =
             if point.last_step >= 1.0 { 0.1 } else { (0.5 / point.last_step).clamp(1.0, 30.0) };
         self.damping = (self.damping * change).clamp(1e-10, 1e3);
-        if !point.smoothed {
-            self.secants.visit(point.theta, point.gradient);
+        if !point.smoothed
+            && let Some(pair) = self.secants.visit(point.theta, point.gradient)
+        {
+            self.grams.iter_mut().for_each(|grams| grams.learn(pair));
         }
 
         let coordinates = self.coordinates(point);
@@ -232,19 +295,42 @@ impl Method for ProximalNewton {
         // The model is worth a few times the work of a step; more, if it is a hinge's and so is exact.
         let is_exact = loss.is_kinked() || point.task.goal.exact;
         let budget = (shape.step_work(k) + model_work + 1e7) * if is_exact { 30.0 } else { 8.0 };
-        let tall = shape.rows > shape.width && !shape.sparse && forms(point).len() > k.min(2);
-        let few = DRAWS * (coordinates.len() as f64).powi(3) <= 4.0 * shape.step_work(k)
-            && 4 * coordinates.len() < 3 * shape.width;
+        let few = Few::new(point, &coordinates).filter(|_| !point.smoothed && !is_exact);
         let mut direction: Vec<f64> = zeros(point.theta.len());
         let problem = (&coordinates[..], budget);
-        let (ends, work) = if k == 1 && tall && few && !point.smoothed && !is_exact {
-            self.on_few_columns(rows, point, problem)?
-        } else if rows.local().is_some() && whole.is_none() && (point.smoothed || !tall) {
+        let Minimum { ends, work, caution } = if whole.is_none()
+            && few.is_none()
+            && rows.local().is_some()
+        {
+            self.grams = None;
             self.by_columns(rows, point, problem, &mut direction[point.theta.len() - 1])?
         } else {
-            self.by_gram(rows, point, problem, whole)?
+            match (few, whole) {
+                // A rough answer on sparse columns may not repay any Gram matrix.
+                (Some(few), None)
+                    if k == 1
+                        && shape.sparse
+                        && point.task.goal.tol > 0.01
+                        && self.schedule.spent
+                            < few.sample(point, self.draws).1 - 3.0 * shape.step_work(k) =>
+                {
+                    if self.grams.is_none() {
+                        self.build_all(rows, point, &self.schedule.plan(point, Form::Diagonal))?;
+                    }
+                    self.due = 0.0;
+                }
+                (Some(few), whole)
+                    if whole.is_none()
+                        || (k == 1 && !shape.sparse && 4 * coordinates.len() < 3 * shape.width) =>
+                {
+                    self.build_few(rows, point, &coordinates, few)?
+                }
+                (_, Some(plan)) => self.build_all(rows, point, &plan)?,
+                _ => self.build_all(rows, point, &self.schedule.plan(point, Form::Diagonal))?,
+            }
+            self.by_gram(rows, point, problem)?
         };
-        self.schedule.spent += model_work;
+        self.caution = caution;
         self.schedule.spend(shape.step_work(k) + work, 0.0);
         coordinates
             .iter()
