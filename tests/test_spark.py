@@ -216,7 +216,7 @@ class TestOnLocalCores:
         [
             ([[1], [2]], [0, -1], "one is -1"),
             ([[1], [2]], [1, 1], "two classes"),
-            ([[1], [np.nan]], [0, 1], "partition 1, row 0, column 0 is NaN"),
+            ([[1], [np.nan]], [0, 1], "partition 1: row 0, column 0 is NaN"),
             ([[1], [2, 3]], [0, 1], "differ in size"),
         ],
     )

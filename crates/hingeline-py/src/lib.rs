@@ -28,7 +28,7 @@ mod _core {
     #[pymodule_export]
     use crate::readers::{encode_table, read_libsvm, table_columns};
     #[pymodule_export]
-    use crate::remote::{answer, merge, remote_fit};
+    use crate::remote::{answer, merge, remote_fit, survey_question, surveyed_classes};
     #[pymodule_export]
     use crate::selection::{calibrate, folds, path};
 

@@ -13,28 +13,40 @@ use crate::error::Result;
 use crate::fit::FitParts;
 use crate::plain::{Plain, decode, encode};
 
-/// `ask` takes a question to every block of rows and returns their merged answer.
+/// `ask` takes a question and its overhead to every block of rows, and returns their merged answer.
 #[pyfunction]
-pub fn remote_fit(
-    py: Python<'_>,
+pub fn remote_fit<'py>(
+    py: Python<'py>,
     settings: Plain<Settings>,
-    features: usize,
+    survey: &[u8],
     classes: usize,
     ask: Py<PyAny>,
-) -> Result<Bound<'_, PyDict>> {
-    let raised = OnceLock::new();
+) -> Result<Bound<'py, PyDict>> {
+    let (survey, raised) = (decode(survey)?, OnceLock::new());
     let round = |question: &Question| {
         let answer: PyResult<Answer> = Python::attach(|py| {
-            let answer = ask.call1(py, (encode(question)?,))?;
+            let answer = ask.call1(py, (encode(question)?, question.overhead()))?;
             decode(answer.bind(py).extract()?)
         });
         answer.map_err(|error| Error::Remote(raised.get_or_init(|| error).to_string()))
     };
-    let fit = py.detach(|| remote::fit(&settings.0, features, classes, &round, Control::default()));
+    let fit = py.detach(|| remote::fit(&settings.0, survey, classes, &round, Control::default()));
     match raised.into_inner() {
         Some(exception) => Err(exception.into()),
         None => FitParts::of(py, fit?, None),
     }
+}
+
+/// The question that opens a fit, and its overhead.
+#[pyfunction]
+pub fn survey_question() -> Result<(Vec<u8>, usize)> {
+    let question = Question::survey();
+    Ok((encode(&question)?, question.overhead()))
+}
+
+#[pyfunction]
+pub fn surveyed_classes(survey: &[u8]) -> Result<usize> {
+    Ok(decode::<Answer>(survey)?.classes())
 }
 
 /// The merged answers of some numbered blocks.

@@ -8,11 +8,11 @@ Java stack trace.
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyspark import RDD, StorageLevel, TaskContext
 from pyspark.serializers import NoOpSerializer
@@ -27,8 +27,11 @@ from hingeline.spark._vectors import as_features
 Block = tuple[Features, Codes, Floats | None] | ValueError
 Answer = bytes | ValueError
 
-#: Small enough for the allocator to reuse a block's memory, which halves the time of a round.
-_BLOCK_BYTES = 12 << 20
+#: Small enough to stay in the processor's cache on its way from the JVM, which halves a round.
+_BLOCK_MEGABYTES = 3
+
+#: Blocks are joined until they have this many bytes for each number of overhead, or in all.
+_BYTES_PER_NUMBER, _JOINED_BYTES = 128, 128 << 20
 
 #: Up to this many answers go straight to the driver: another stage would cost more than it saves.
 _DIRECT_ANSWERS = 16
@@ -58,12 +61,9 @@ def _block(batches: list[pa.RecordBatch]) -> Block:
 def _pack(schema: pa.Schema, megabytes: float, messages: Iterable[bytes]) -> Iterator[Block]:
     """Cuts or gathers one partition's Arrow batches into blocks."""
     held: list[pa.RecordBatch] = []
-    held_bytes = 0
+    held_bytes, size = 0, (megabytes or _BLOCK_MEGABYTES) * 2**20
     for message in messages:
         batch = pa.ipc.read_record_batch(pa.py_buffer(message), schema)
-        # Each block's answer is at least as large as a dense row, so wide data get larger blocks.
-        width = pc.max(batch.column(0).field("size")).as_py() or 0
-        size = megabytes * 2**20 or min(max(_BLOCK_BYTES, 256 * width), 16 * _BLOCK_BYTES)
         step = max(math.ceil(len(batch) / math.ceil(len(message) / size)), 1)
         for start in range(0, len(batch), step):
             held.append(batch.slice(start, step))
@@ -75,32 +75,60 @@ def _pack(schema: pa.Schema, megabytes: float, messages: Iterable[bytes]) -> Ite
         yield _block(held)
 
 
-def _extent(block: Block) -> tuple[int, int] | ValueError:
-    """The block's width, and the classes that its labels call for."""
-    if isinstance(block, ValueError):
-        return block
-    x, labels, _ = block
-    return x[3] if isinstance(x, tuple) else x.shape[1], int(labels.max()) + 1
-
-
 def _merged(answers: list[Answer]) -> Answer:
     errors = [answer for answer in answers if isinstance(answer, ValueError)]
     return errors[0] if errors else _core.merge([one for one in answers if isinstance(one, bytes)])
 
 
-def _answer(question: bytes, classes: int, partition: int, blocks: Iterable[Any]) -> list[Any]:
+def _kind(block: Any) -> tuple[bool, int]:
+    """Whether it is sparse, and its width."""
+    x = block[0]
+    return (True, x[3]) if isinstance(x, tuple) else (False, x.shape[1])
+
+
+def _join(blocks: list[Any]) -> Any:
+    """One block of all their rows. They must be of one kind."""
+    if len(blocks) == 1:
+        return blocks[0]
+    xs, labels, weights = zip(*blocks, strict=True)
+    if isinstance(xs[0], tuple):
+        values, indices, offsets, widths = zip(*xs, strict=True)
+        ends = np.concatenate(
+            [[0], *map(np.diff, offsets)], dtype=np.uintp, casting="unsafe"
+        ).cumsum()
+        x = np.concatenate(values), np.concatenate(indices), ends, widths[0]
+    else:
+        x = np.concatenate(xs)
+    return x, np.concatenate(labels), None if weights[0] is None else np.concatenate(weights)
+
+
+def _joined(blocks: Iterable[Any], overhead: int) -> Iterator[Any]:
+    """Joins runs of blocks that would be small beside a question's overhead."""
+    for (sparse, width), run in groupby(map(_checked, blocks), _kind):
+        held, held_bytes = [], 0
+        for block in run:
+            held.append(block)
+            held_bytes += (block[0][0] if sparse else block[0]).nbytes
+            if held_bytes >= min(_BYTES_PER_NUMBER * overhead * width, _JOINED_BYTES):
+                yield _join(held)
+                held, held_bytes = [], 0
+        if held:
+            yield _join(held)
+
+
+def _answer(question: bytes, overhead: int, partition: int, blocks: Iterable[Block]) -> list[Any]:
     task, first_rows = TaskContext.get(), [0]
 
     def numbered() -> Iterator[tuple[int, Rows]]:
-        for number, (x, labels, weights) in enumerate(blocks):
-            yield partition << 32 | number, (x, labels, classes, weights)
+        for number, (x, labels, weights) in enumerate(_joined(blocks, overhead)):
+            yield partition << 32 | number, (x, labels, int(labels.max()) + 1, weights)
             first_rows[0] += len(labels)
 
     try:
         answer = _core.answer(question, numbered(), max(int(task.cpus()), 1) if task else 1)
     except ValueError as error:
         where = f"Counting from row {first_rows[0]} of partition {partition}"
-        return [(partition, ValueError(f"{where}, {error}"))]
+        return [(partition, ValueError(f"{where}: {error}"))]
     return [(partition, answer)]
 
 
@@ -143,21 +171,10 @@ class Blocks:
     def __exit__(self, *_: object) -> None:
         self._blocks.unpersist()
 
-    def survey(self) -> tuple[int, int]:
-        """The number of features and of classes. This is the round that fills the cache."""
+    def ask(self, question: bytes, overhead: int) -> bytes:
+        """One round: every block's answer, merged. The first also fills the cache."""
         self.rounds += 1
-        extents = [_checked(extent) for extent in self._blocks.map(_extent).collect()]
-        widths = sorted({width for width, _ in extents})
-        if not widths:
-            raise ValueError("There are no rows to train on.")
-        if len(widths) > 1:
-            raise ValueError(f"The feature vectors differ in size: {widths[0]} and {widths[-1]}.")
-        return widths[0], max(classes for _, classes in extents)
-
-    def ask(self, classes: int, question: bytes) -> bytes:
-        """One round: every block's answer, merged."""
-        self.rounds += 1
-        answers = self._blocks.mapPartitionsWithIndex(partial(_answer, question, classes))
+        answers = self._blocks.mapPartitionsWithIndex(partial(_answer, question, overhead))
         return _checked(reduce_in_order(answers, _merged, self._depth))
 
 

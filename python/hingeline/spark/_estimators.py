@@ -1,7 +1,6 @@
 """The estimators: MLlib's parameters as the library's settings, and the fit."""
 
 import warnings
-from functools import partial
 from typing import Any, ClassVar, Self
 
 from pyspark.ml import Estimator
@@ -53,10 +52,11 @@ class LinearEstimator(Estimator[Any], DefaultParamsReadable[Any], DefaultParamsW
         known = dataset.schema[label].metadata.get("ml_attr", {})
         size, depth = self._get("maxBlockSizeInMB"), self._get("aggregationDepth")
         with Blocks(rows, size, max(depth, 1)) as blocks:
-            features, classes = blocks.survey()
+            survey = blocks.ask(*_core.survey_question())
+            classes = _core.surveyed_classes(survey)
             classes = max(classes, known.get("num_vals", len(known.get("vals", []))))
             settings = self._settings(classes)
-            fit = _core.remote_fit(settings, features, classes, partial(blocks.ask, classes))
+            fit = _core.remote_fit(settings, survey, classes, blocks.ask)
 
         saved = {
             "fit": fit,

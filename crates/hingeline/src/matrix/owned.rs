@@ -8,9 +8,24 @@ use crate::Result;
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum ValuesBuf {
     /// Single precision.
-    F32(Vec<f32>),
+    F32(#[serde(with = "as_bytes")] Vec<f32>),
     /// Double precision.
-    F64(Vec<f64>),
+    F64(#[serde(with = "as_bytes")] Vec<f64>),
+}
+
+/// Numbers as one run of bytes, which is many times faster than one number after another.
+mod as_bytes {
+    use bytemuck::Pod;
+    use serde::{Deserializer, Serializer};
+
+    pub fn serialize<T: Pod, S: Serializer>(values: &[T], to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_bytes(bytemuck::cast_slice(values))
+    }
+
+    pub fn deserialize<'a, T: Pod, D: Deserializer<'a>>(from: D) -> Result<Vec<T>, D::Error> {
+        let bytes: std::borrow::Cow<[u8]> = serde_bytes::deserialize(from)?;
+        Ok(bytemuck::pod_collect_to_vec(&bytes))
+    }
 }
 
 impl ValuesBuf {

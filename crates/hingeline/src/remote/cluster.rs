@@ -1,14 +1,15 @@
 //! Solving on a cluster in few rounds: start from a sample, and finish a hinge at the driver.
 
-use super::Ask;
-use super::excerpt::{Excerpt, Gathered};
-use super::protocol::{Answer, Frame, Job, Question, Survey};
+use super::excerpt::Gathered;
+use super::protocol::{Answer, Frame, Job, Question};
 use super::replay::Stateless;
+use super::survey::Survey;
+use super::{Ask, margin};
 use crate::control::Monitor;
-use crate::matrix::{Precision, vector};
+use crate::matrix::vector;
 use crate::objective::{Coding, LossKind, Rule};
 use crate::solver::{
-    Classes, Goal, Holder, Line, Solution, Start, Task, constant, descend, solve_copy,
+    Classes, Goal, Holder, Solution, Start, Task, constant, descend, is_large_offset, solve_copy,
 };
 use crate::sweep::{Request, Shape, Sweep};
 use crate::{Bias, Result, Settings, Stop, threads};
@@ -17,13 +18,16 @@ use crate::{Bias, Result, Settings, Stop, threads};
 const SMALL: usize = 200_000;
 /// The most entries that the driver holds otherwise.
 const DRIVER_ENTRIES: usize = 24 << 20;
+/// The most rows, since every task is told which they are.
+const DRIVER_ROWS: usize = 1 << 20;
 /// The work that a round costs by itself: about a fifth of a second.
 const ROUND_WORK: f64 = 1e10;
+/// The work of bringing one number of an answer to the driver.
+const NUMBER_WORK: f64 = 2000.0;
 
 pub(super) struct Cluster<'a> {
     pub frame: Frame,
     ask: &'a Ask<'a>,
-    classes: usize,
     threads: usize,
     /// A sample with each class in its true proportion by weight, or all the rows of a small set.
     sample: Gathered,
@@ -53,10 +57,15 @@ impl<'a> Cluster<'a> {
                 .map(|j| moments.squares[j] / moments.weight + offset(j).powi(2))
                 .sum(),
             latency: ROUND_WORK,
-            traffic: 300.0 * survey.blocks as f64,
+            traffic: NUMBER_WORK,
         };
-        let frame =
-            Frame { classes: classes.clone(), constant: constant(settings.bias), origin, shape };
+        let frame = Frame {
+            classes: classes.clone(),
+            class_count: survey.totals.len(),
+            constant: constant(settings.bias),
+            origin,
+            shape,
+        };
 
         let is_whole = survey.entries <= SMALL;
         let wanted = (12 * shape.width)
@@ -67,23 +76,33 @@ impl<'a> Cluster<'a> {
         // Rare classes are drawn more often, and then weighted down.
         let rate = |&class: &usize| share.max(30.0 / survey.counts[class]).min(1.0);
         let rates: Vec<f64> = classes.present.iter().map(rate).chain([share]).collect();
-        let (classes, job) =
-            (survey.totals.len(), Job::Sample { rates: rates.clone(), seed: settings.seed });
-        let mut sample =
-            Gathered::new(ask(&Question::new(&frame, classes, job))?.excerpts, features)?;
+        let job = Job::Sample { rates: rates.clone(), seed: settings.seed };
+        let excerpts = ask(&Question::new(&frame, job))?.excerpts;
+        let mut sample = Gathered::new(&excerpts.iter().collect::<Vec<_>>(), features)?;
         sample
             .weights
             .iter_mut()
             .zip(&sample.labels)
             .for_each(|(weight, &label)| *weight *= share / rates[label as usize]);
-        Ok(Self { frame, ask, classes, threads: settings.threads, sample, is_whole })
+        Ok(Self { frame, ask, threads: settings.threads, sample, is_whole })
     }
 
     pub fn round(&self, job: Job) -> Result<Answer> {
-        (self.ask)(&Question::new(&self.frame, self.classes, job))
+        let mut answer = (self.ask)(&Question::new(&self.frame, job))?;
+        if let Some(triangles) = answer.triangles.take() {
+            answer.sums.values = triangles.unpack(self.frame.shape.width);
+        }
+        Ok(answer)
     }
 
-    fn solve_here(
+    /// The most rows that the driver may hold near the margin: a third of them, and one for each
+    /// weight, since that many may lie on it.
+    pub fn capacity(&self) -> usize {
+        let Shape { rows, width, entries_per_row, .. } = self.frame.shape;
+        (rows / 3 + width.min(rows / 3)).min(DRIVER_ENTRIES / entries_per_row).min(DRIVER_ROWS)
+    }
+
+    pub fn solve_here(
         &self,
         rows: &Gathered,
         task: &Task,
@@ -103,77 +122,6 @@ impl<'a> Cluster<'a> {
             })??;
         Ok(Solution { slopes: None, ..solution })
     }
-
-    /// Solves a two-class hinge on the rows near the margin, with one mean row for each class's rows
-    /// well inside it (Park and Klabjan, arXiv 1607.01400).
-    ///
-    /// By Jensen's inequality that loss is nowhere above the true one, so its bound holds for the
-    /// whole set; near θ the two agree, so its solution lies downhill.
-    fn finish_near_margin(
-        &self,
-        task: &Task,
-        mut theta: Vec<f64>,
-        monitor: &mut Monitor,
-    ) -> Result<Solution> {
-        let (shape, goal) = (self.frame.shape, task.goal);
-        let share =
-            0.2_f64.min((DRIVER_ENTRIES / shape.entries_per_row) as f64 / shape.rows as f64);
-        let mut bound = 0.0_f64;
-        let at = |theta: &[f64], loss: f64, bound: f64, stop: Stop| {
-            let (penalty, solver) =
-                (task.penalty.value(theta), "Newton on the rows near the margin");
-            Solution { theta: theta.to_vec(), loss, penalty, bound, slopes: None, stop, solver }
-                .judged(&goal)
-        };
-
-        for round in 0.. {
-            let job = Job::NearMargin { rule: task.rule.clone(), theta: theta.clone(), share };
-            let Answer { sums, mut excerpts, .. } = self.round(job)?;
-            excerpts.extend(
-                (0..)
-                    .zip(sums.values.chunks(shape.width))
-                    .filter_map(|(label, sum)| Excerpt::mean(label, sum)),
-            );
-            let near = Gathered::new(excerpts, shape.width - 1)?;
-            let before =
-                at(&theta, sums.tally.loss, bound, monitor.stop().unwrap_or(Stop::Precision));
-            if before.stop != Stop::Precision
-                || round == 12
-                || !(near.labels.contains(&0) && near.labels.contains(&1))
-            {
-                return Ok(before);
-            }
-            let needed = 0.5 * goal.allowed(before.objective(), bound) / before.objective();
-            let rough = Goal {
-                tol: needed.max(1e-3 * before.gap() / before.objective()),
-                baseline: f64::INFINITY,
-                ..goal
-            };
-            let reduced = self.solve_here(
-                &near,
-                &Task { goal: rough, ..*task },
-                theta.clone(),
-                &mut monitor.silent(),
-            )?;
-            bound = bound.max(reduced.bound);
-            let mut rows = Stateless::new(self, task.rule, &reduced.theta);
-            let sums = rows.ask(Request::Gradient(Precision::Double))?;
-            let reached = at(&reduced.theta, sums.tally.loss, bound, Stop::Precision);
-            let objective = reached.objective().min(before.objective());
-            monitor.record(objective, objective - bound);
-            if reached.stop == Stop::Certified {
-                return Ok(reached);
-            }
-            // Search back from the far end, where the gradient is known.
-            vector::add_scaled(&mut theta, -1.0, &reduced.theta);
-            let line = Line::new(task, &reduced.theta, &sums.values, &theta);
-            rows.ask(Request::Aim(theta.as_slice().into(), Precision::Double))?;
-            let overshot = line.slope < 0.0 && reached.gap() > 0.3 * (before.objective() - bound);
-            let step = if overshot { line.search(&mut rows)? } else { 0.0 };
-            vector::update(&mut theta, &reduced.theta, |back, far| far + step * back);
-        }
-        unreachable!("the last round always returns")
-    }
 }
 
 /// Dense blocks are centred. If any block is sparse, only columns with a large offset are.
@@ -183,7 +131,7 @@ fn origin(survey: &Survey) -> Vec<f64> {
     let features = survey.moments.mean.len();
     let Some(columns) = &survey.offset_columns else { return (0..features).map(mean).collect() };
     let mut origin = vec![0.0; features];
-    columns.iter().filter(|&&j| mean(j).abs() > 30.0).for_each(|&j| origin[j] = mean(j));
+    columns.iter().filter(|&&j| is_large_offset(mean(j))).for_each(|&j| origin[j] = mean(j));
     if origin.iter().all(|&offset| offset == 0.0) { Vec::new() } else { origin }
 }
 
@@ -199,7 +147,7 @@ impl Holder for Cluster<'_> {
         }
         let shape = self.frame.shape;
         let is_cold = theta[..theta.len() - task.outputs()].iter().all(|&w| w == 0.0);
-        if is_cold && self.sample.labels.len() > shape.width {
+        if is_cold && (shape.sparse || self.sample.labels.len() > shape.width) {
             // At the same C a sample is regularised more heavily, which suits its smaller size. A
             // huge C is held back so that the sample is not separated.
             let rule = Rule {
@@ -212,9 +160,9 @@ impl Holder for Cluster<'_> {
         let mut best = None;
         if task.rule.loss == LossKind::Hinge
             && task.rule.coding == Coding::binary()
-            && self.classes == 2
+            && self.frame.class_count == 2
         {
-            let solution = self.finish_near_margin(task, theta, monitor)?;
+            let solution = margin::solve(self, task, theta, monitor)?;
             if solution.stop != Stop::Precision {
                 return Ok(solution);
             }

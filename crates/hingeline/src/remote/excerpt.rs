@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::matrix::zeros;
+use crate::matrix::{Features, Precision, Reader, Weights, zeros};
+use crate::objective::{Block, Rule};
 use crate::sweep::Rows;
 use crate::{Matrix, MatrixBuf, Result, ValuesBuf};
 
@@ -18,12 +19,23 @@ pub(super) struct Excerpt {
 }
 
 impl Excerpt {
-    pub fn of(rows: &Rows, places: &[usize]) -> Self {
-        let (x, ids) = (rows.features.x, places.iter().map(|&i| rows.ids[i]).collect::<Vec<_>>());
+    pub fn of(rows: &Rows, places: &[u32]) -> Self {
+        let ids: Vec<u32> = places.iter().map(|&i| rows.ids[i as usize]).collect();
+        Self::copy((rows.features.x, &ids), rows.features.centre(), rows.block(), places)
+    }
+
+    /// Just these of its rows.
+    pub fn part(&self, places: &[u32], columns: usize) -> Result<Self> {
+        let block = Block { labels: &self.labels, weights: &self.weights };
+        Ok(Self::copy((self.matrix(columns)?, places), &self.centre, block, places))
+    }
+
+    fn copy((x, ids): (Matrix, &[u32]), centre: &[f64], block: Block, places: &[u32]) -> Self {
         let (values, pattern) =
-            x.gather(&ids, (x.columns(), x.is_sparse()), |j, value| (j as u32, value)).into_parts();
-        let (labels, weights) = places.iter().map(|&i| (rows.labels[i], rows.weights[i])).unzip();
-        Self { values, pattern, centre: rows.features.centre().to_vec(), labels, weights }
+            x.gather(ids, (x.columns(), x.is_sparse()), |j, value| (j as u32, value)).into_parts();
+        let (labels, weights) =
+            places.iter().map(|&i| (block.labels[i as usize], block.weights[i as usize])).unzip();
+        Self { values, pattern, centre: centre.to_vec(), labels, weights }
     }
 
     /// One row that stands for many, given their weighted sum and then their weight.
@@ -55,7 +67,7 @@ pub(super) struct Gathered {
 }
 
 impl Gathered {
-    pub fn new(excerpts: Vec<Excerpt>, columns: usize) -> Result<Self> {
+    pub fn new(excerpts: &[&Excerpt], columns: usize) -> Result<Self> {
         let sparse = excerpts.iter().any(|excerpt| excerpt.pattern.is_some());
         let count = excerpts.iter().map(|excerpt| excerpt.labels.len()).sum();
         let (mut labels, mut weights, mut indices, mut offsets) =
@@ -65,19 +77,23 @@ impl Gathered {
             let x = excerpt.matrix(columns)?;
             for row in 0..x.rows() {
                 let start = (labels.len() + row) * columns;
-                x.for_each_in_row(row, |j, value| {
-                    let value = value - excerpt.centre.get(j).unwrap_or(&0.0);
-                    if !sparse {
-                        values[start + j] = value;
-                    } else if value != 0.0 {
-                        values.push(value);
-                        indices.push(j as u32);
-                    }
-                });
+                if sparse {
+                    x.for_each_in_row(row, |j, value| {
+                        let value = value - excerpt.centre.get(j).unwrap_or(&0.0);
+                        if value != 0.0 {
+                            values.push(value);
+                            indices.push(j as u32);
+                        }
+                    });
+                } else {
+                    let line = &mut values[start..][..columns];
+                    x.for_each_in_row(row, |j, value| line[j] = value);
+                    line.iter_mut().zip(&excerpt.centre).for_each(|(x, centre)| *x -= centre);
+                }
                 offsets.push(indices.len());
             }
-            labels.extend(excerpt.labels);
-            weights.extend(excerpt.weights);
+            labels.extend(&excerpt.labels);
+            weights.extend(&excerpt.weights);
         }
         let x = if sparse {
             MatrixBuf::csr(values, indices, offsets, columns)
@@ -85,5 +101,16 @@ impl Gathered {
             MatrixBuf::dense(values, count, columns)
         };
         Ok(Self { x: x?, labels, weights })
+    }
+
+    /// Each row's term at θ, for a rule with one score.
+    pub fn terms(&self, constant: f64, rule: &Rule, theta: &[f64]) -> Vec<f64> {
+        let (features, count) = (Features::new(self.x.view(), constant), self.labels.len());
+        let (mut scores, mut terms) = (vec![0.0; count], vec![0.0; count]);
+        let weights = Weights::new(&features, theta, 1, Precision::Double);
+        let ids: Vec<u32> = (0..count as u32).collect();
+        Reader::new(&features, 1, Precision::Double).scores(&ids, &weights, &mut scores);
+        rule.coding.to_terms(&self.labels, &scores, rule.margin, &mut terms);
+        terms
     }
 }

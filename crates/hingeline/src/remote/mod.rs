@@ -17,34 +17,39 @@
 //!         Ok(merged.merge(question.answer(block, id, 1)?))
 //!     })
 //! };
-//! let fit = remote::fit(&Settings::default(), 1, 2, &ask, Control::default())?;
+//! let survey = ask(&Question::survey())?;
+//! let fit = remote::fit(&Settings::default(), survey, 2, &ask, Control::default())?;
 //! assert!(fit.certificate.converged());
 //! # Ok::<(), hingeline::Error>(())
 //! ```
 
 mod cluster;
 mod excerpt;
+mod margin;
 mod protocol;
 mod replay;
+mod survey;
+mod triangles;
 
 pub use protocol::{Answer, Question};
 
 use cluster::Cluster;
 
 use crate::control::Monitor;
-use crate::error::check_setting;
+use crate::error::{check_limit, check_setting};
 use crate::solver::{Classes, Training, check_size};
-use crate::{Control, Fit, Optimizer, Result, Settings};
+use crate::{Control, Fit, Optimizer, Result, Settings, limits};
 
 /// Asks every block one question, and merges the answers in a fixed order.
 pub type Ask<'a> = dyn Fn(&Question) -> Result<Answer> + Sync + 'a;
 
 /// Finds the optimum over all the blocks. Each call of `ask` is one round, made on this thread.
 ///
-/// The result has no multipliers, and `control`'s warm start is not used.
+/// `survey` is the answer to [`Question::survey`]. The model has at least `classes` classes. The
+/// result has no multipliers, and `control`'s warm start is not used.
 pub fn fit(
     settings: &Settings,
-    features: usize,
+    survey: Answer,
     classes: usize,
     ask: &Ask<'_>,
     control: Control<'_>,
@@ -54,10 +59,16 @@ pub fn fit(
         "the optimizer",
         "must be the exact one for rows held elsewhere",
     )?;
-    check_size(features, settings.scores_for(classes), 0)?;
+    let mut survey = survey.survey;
+    let (features, widest) = survey.widths.unwrap_or_default();
+    check_setting(survey.widths.is_some(), "the data", "have no rows to train on")?;
+    let reason = format!("differ in size: {features} and {widest}");
+    check_setting(features == widest, "the feature vectors", &reason)?;
+    check_limit("classes", classes, limits::CLASSES)?;
+    survey.know_of(classes);
+    let class_count = survey.totals.len();
+    check_size(features, settings.scores_for(class_count), 0)?;
     let mut monitor = Monitor::new(settings, control);
-    let survey = ask(&Question::survey(features, classes))?.survey.unwrap_or_default();
-    let class_count = classes;
     let classes = Classes::new(settings, &survey.totals)?;
     let cluster = Cluster::new(settings, &classes, &survey, ask)?;
     let (origin, spreads) = (&cluster.frame.origin, &survey.moments.spreads());

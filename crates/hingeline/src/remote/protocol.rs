@@ -3,20 +3,21 @@
 use serde::{Deserialize, Serialize};
 
 use super::excerpt::Excerpt;
+use super::margin::{Fetched, NearMargin};
 use super::replay::Replay;
+use super::survey::Survey;
+use super::triangles::Triangles;
 use crate::control::Alarm;
 use crate::error::check_len;
-use crate::matrix::{Features, Moments, vector};
+use crate::matrix::Features;
 use crate::objective::Rule;
 use crate::solver::Classes;
-use crate::sweep::{Local, Request, Rows, Shape, Sums, Sweep};
+use crate::sweep::{Form, Local, Request, Rows, Sampling, Shape, Sums, Sweep};
 use crate::{Data, Result, threads};
 
 /// One round's request to every block.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Question {
-    features: usize,
-    classes: usize,
     /// Nothing, for the survey that opens a fit.
     job: Option<(Frame, Job)>,
 }
@@ -25,6 +26,8 @@ pub struct Question {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Frame {
     pub classes: Classes,
+    /// The caller's number of classes.
+    pub class_count: usize,
     pub constant: f64,
     /// The point that rows are measured from; empty if it is zero.
     pub origin: Vec<f64>,
@@ -37,115 +40,87 @@ pub(super) enum Job {
     Sample { rates: Vec<f64>, seed: u64 },
     /// Rebuild the state of a holder, and answer a request.
     Sweep { rule: Rule, replay: Replay, request: Request<'static> },
-    /// For a two-class hinge: send the `share` of the rows that are nearest the margin, and the sum of
-    /// each class's other rows inside it.
-    NearMargin { rule: Rule, theta: Vec<f64>, share: f64 },
+    /// For a two-class hinge.
+    NearMargin(NearMargin),
+}
+
+impl Job {
+    /// The whole Gram matrices that it asks for, if any.
+    fn grams(&self) -> Option<(Form, Sampling)> {
+        match self {
+            Self::Sweep { request: Request::Curvature(form, sampling), .. }
+                if *form != Form::Diagonal =>
+            {
+                Some((*form, *sampling))
+            }
+            _ => None,
+        }
+    }
 }
 
 /// What one or more blocks reply. The default is the answer of no block at all.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Answer {
-    pub(super) survey: Option<Survey>,
+    pub(super) survey: Survey,
     pub(super) sums: Sums,
     pub(super) excerpts: Vec<Excerpt>,
-}
-
-/// What a fit is planned from. It counts only rows with a weight above zero.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Survey {
-    pub blocks: usize,
-    /// Each class's summed weight, and its number of rows.
-    pub totals: Vec<f64>,
-    pub counts: Vec<f64>,
-    pub moments: Moments,
-    /// Summed over rows: their stored entries, and the work of a Gram matrix.
-    pub entries: usize,
-    pub gram_work: usize,
-    /// If any block is sparse, the columns in which all its rows have a large offset.
-    pub offset_columns: Option<Vec<usize>>,
-}
-
-impl Survey {
-    fn of(data: &Data) -> Result<Option<Self>> {
-        let ids: Vec<u32> =
-            data.rows().filter(|&row| data.weight(row) > 0.0).map(|row| row as u32).collect();
-        if ids.is_empty() {
-            return Ok(None);
-        }
-        let (x, mut counts) = (data.x, vec![0.0; data.classes]);
-        let features = Features::new(x, 0.0);
-        features.squared_norms(&ids)?;
-        ids.iter().for_each(|&id| counts[data.labels[id as usize] as usize] += 1.0);
-        let weights: Vec<f64> = ids.iter().map(|&id| data.weight(id as usize)).collect();
-        Ok(Some(Self {
-            blocks: 1,
-            totals: Classes::totals(data),
-            counts,
-            moments: x.moments(&ids, &weights),
-            entries: ids.len() * features.entries_per_row(),
-            gram_work: ids.len() * features.gram_work_per_row(),
-            offset_columns: x
-                .is_sparse()
-                .then(|| x.offset_columns(&ids).iter().map(|offset| offset.0).collect()),
-        }))
-    }
-
-    fn merge(mut self, other: Self) -> Self {
-        vector::add_scaled(&mut self.totals, 1.0, &other.totals);
-        vector::add_scaled(&mut self.counts, 1.0, &other.counts);
-        let common = |a: Vec<usize>, b: Vec<usize>| {
-            a.into_iter().filter(|j| b.binary_search(j).is_ok()).collect()
-        };
-        Self {
-            blocks: self.blocks + other.blocks,
-            moments: self.moments.merge(other.moments),
-            entries: self.entries + other.entries,
-            gram_work: self.gram_work + other.gram_work,
-            offset_columns: self
-                .offset_columns
-                .into_iter()
-                .chain(other.offset_columns)
-                .reduce(common),
-            ..self
-        }
-    }
+    pub(super) fetched: Vec<Fetched>,
+    /// Stands for the values of `sums`, if they are Gram matrices.
+    pub(super) triangles: Option<Triangles>,
 }
 
 impl Answer {
+    /// In the answer to [`Question::survey`], the number of classes that the blocks know of.
+    pub fn classes(&self) -> usize {
+        self.survey.totals.len()
+    }
+
     /// The answer of both sets of blocks. The same order of merging gives the same bits.
     #[must_use]
     pub fn merge(mut self, other: Self) -> Self {
         self.excerpts.extend(other.excerpts);
-        let survey = self.survey.into_iter().chain(other.survey).reduce(Survey::merge);
-        Self { survey, sums: self.sums.merge(other.sums), excerpts: self.excerpts }
+        self.fetched.extend(other.fetched);
+        let survey = self.survey.merge(other.survey);
+        let triangles = self.triangles.into_iter().chain(other.triangles).reduce(Triangles::merge);
+        Self { survey, triangles, sums: self.sums.merge(other.sums), ..self }
     }
 }
 
 impl Question {
-    pub(super) fn survey(features: usize, classes: usize) -> Self {
-        Self { features, classes, job: None }
+    /// The question that opens a fit. It needs no knowledge of the rows.
+    pub fn survey() -> Self {
+        Self { job: None }
     }
 
-    pub(super) fn new(frame: &Frame, classes: usize, job: Job) -> Self {
-        Self { features: frame.shape.width - 1, classes, job: Some((frame.clone(), job)) }
+    pub(super) fn new(frame: &Frame, job: Job) -> Self {
+        Self { job: Some((frame.clone(), job)) }
     }
 
-    /// Answers for one block. `block_id` seeds its random draws, so it should differ between blocks
-    /// and stay the same when one is asked again. `threads` of 0 means all.
+    /// About how many numbers for each feature a block works through, however few its rows. Blocks
+    /// that are small beside this are better joined, in the same way whenever it is the same.
+    pub fn overhead(&self) -> usize {
+        self.job.as_ref().map_or(1, |(frame, job)| {
+            let outputs = frame.classes.coding.outputs();
+            job.grams().map_or(outputs, |(form, _)| form.count(outputs) * frame.shape.width)
+        })
+    }
+
+    /// Answers for one block, which need not know of classes above its own labels. `block_id` names
+    /// its rows and seeds its random draws, so it must differ between blocks and stay the same when
+    /// one is asked again. `threads` of 0 means all.
     pub fn answer(&self, block: &Data<'_>, block_id: u64, threads: usize) -> Result<Answer> {
-        check_len("features", self.features, block.x.columns())?;
-        check_len("classes", self.classes, block.classes)?;
         threads::with_threads_for(block.x.stored(), threads, || match &self.job {
             None => Ok(Answer { survey: Survey::of(block)?, ..Answer::default() }),
-            Some((frame, job)) => {
-                frame.answer(job, block, fastrand::Rng::with_seed(block_id).u64(..) >> 2)
-            }
+            Some((frame, job)) => frame.answer(job, block, block_id),
         })?
     }
 }
 
 impl Frame {
-    fn answer(&self, job: &Job, block: &Data, block_seed: u64) -> Result<Answer> {
+    fn answer(&self, job: &Job, block: &Data, block_id: u64) -> Result<Answer> {
+        check_len("features", self.shape.width - 1, block.x.columns())?;
+        check_len("classes", self.class_count, block.classes.max(self.class_count))?;
+        let block_seed = fastrand::Rng::with_seed(block_id).u64(..) >> 2;
         let (mut ids, labels, weights) = self.classes.select(block);
         if ids.is_empty() {
             return Ok(Answer::default());
@@ -166,8 +141,8 @@ impl Frame {
         match job {
             Job::Sample { rates, seed } => {
                 let mut rng = fastrand::Rng::with_seed(seed ^ block_seed);
-                let drawn: Vec<usize> =
-                    (0..ids.len()).filter(|&i| rng.f64() < rates[labels[i] as usize]).collect();
+                let is_drawn = |&i: &u32| rng.f64() < rates[labels[i as usize] as usize];
+                let drawn: Vec<u32> = (0..ids.len() as u32).filter(is_drawn).collect();
                 Ok(Answer { excerpts: vec![Excerpt::of(&rows, &drawn)], ..Answer::default() })
             }
             Job::Sweep { rule, replay, request } => {
@@ -179,32 +154,17 @@ impl Frame {
                     sampling.seed ^= block_seed;
                 }
                 replay.rebuild(&mut local, &request)?;
-                Ok(Answer { sums: local.ask(request)?, ..Answer::default() })
+                let mut sums = local.ask(request)?;
+                let triangles = job.grams().map(|(_, sampling)| {
+                    Triangles::pack(
+                        &std::mem::take(&mut sums.values),
+                        shape.width,
+                        sampling.precision,
+                    )
+                });
+                Ok(Answer { sums, triangles, ..Answer::default() })
             }
-            Job::NearMargin { rule, theta, share } => near_margin(rows, rule, theta, *share),
+            Job::NearMargin(job) => job.answer(rows, (block_id, block.fingerprint())),
         }
     }
-}
-
-/// `values` holds, for each label, the weighted sum of its other rows inside the margin, and then
-/// their weight.
-fn near_margin(rows: Rows, rule: &Rule, theta: &[f64], share: f64) -> Result<Answer> {
-    let mut local = Local::new(rows, rule, Alarm::default());
-    local.ask(Request::Start(theta.into()))?;
-    let terms: Vec<f64> = local.terms().collect();
-    let mut near: Vec<usize> = (0..terms.len()).collect();
-    near.sort_by(|&a, &b| terms[a].abs().total_cmp(&terms[b].abs()));
-    near.truncate((share * terms.len() as f64).ceil() as usize);
-    near.sort_unstable();
-
-    let width = rows.features.width();
-    let mut sums = Sums { values: vec![0.0; 2 * width], ..Sums::default() };
-    sums.tally.loss = rule.loss(rows.block(), &terms, &mut Vec::new());
-    for i in (0..terms.len()).filter(|i| terms[*i] > 0.0 && near.binary_search(i).is_err()) {
-        let sum = &mut sums.values[rows.labels[i] as usize * width..][..width];
-        let held = sum[width - 1] + rows.weights[i];
-        rows.features.for_each_in_row(rows.ids[i], |j, x| sum[j] += rows.weights[i] * x);
-        sum[width - 1] = held;
-    }
-    Ok(Answer { sums, excerpts: vec![Excerpt::of(&rows, &near)], survey: None })
 }

@@ -29,7 +29,7 @@ mod working_set;
 pub(crate) use classes::Classes;
 pub(crate) use descent::descend;
 pub(crate) use in_memory::{certify, check_size, fit, solve_copy};
-pub(crate) use line_search::Line;
+pub(crate) use prepare::is_large_offset;
 pub(crate) use task::{Goal, Solution, Start, Task};
 pub(crate) use train::{Training, constant};
 

@@ -81,6 +81,11 @@ impl<'a> Prepared<'a> {
     }
 }
 
+/// Whether a sparse column's offset is worth a copy without it. The solvers cope with a modest one.
+pub(crate) fn is_large_offset(offset: f64) -> bool {
+    offset.abs() > 1e4
+}
+
 /// As much of `budget` as the system allows, as it may not under a cap on memory.
 fn granted(budget: usize) -> Result<usize> {
     // The matrix product reserves this for each thread, though it touches little of it.
@@ -128,8 +133,7 @@ impl<'a> Storage<'a> {
         } else if becomes_sparse || x.is_sparse() {
             storage.mean.clear();
             storage.offsets = if free_bias { x.offset_columns(ids) } else { Vec::new() };
-            // The solvers cope with a modest offset, which is not worth a copy.
-            storage.offsets.retain(|offset| becomes_sparse || offset.1.abs() > 1e4);
+            storage.offsets.retain(|offset| becomes_sparse || is_large_offset(offset.1));
             if !storage.offsets.is_empty() {
                 let origin = storage.origin(&[]);
                 storage.copy =

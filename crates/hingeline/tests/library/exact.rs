@@ -10,7 +10,7 @@ use crate::random::Problem;
 use crate::samples::Sample;
 
 /// Each fit's bound must lie under the other's objective, and both must be certified.
-fn agree(a: &Fit, b: &Fit) -> bool {
+pub fn agree(a: &Fit, b: &Fit) -> bool {
     let under = |a: &Fit, b: &Fit| {
         a.certificate.lower_bound.unwrap() <= b.certificate.objective * (1.0 + 1e-9)
     };
@@ -112,7 +112,14 @@ fn blocks_that_keep_no_state_reach_the_same_optimum() {
         };
         for settings in forms() {
             let settings = settings.l1_ratio(l1_ratio).standardize(l1_ratio > 0.0).build().unwrap();
-            let fit = remote::fit(&settings, 11, classes, &ask, Control::default()).unwrap();
+            let fit = remote::fit(
+                &settings,
+                ask(&Question::survey()).unwrap(),
+                classes,
+                &ask,
+                Control::default(),
+            )
+            .unwrap();
             assert!(agree(&fit, &settings.fit(&sample.data()).unwrap()), "{settings:?}");
         }
     }

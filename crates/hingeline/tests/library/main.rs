@@ -8,5 +8,6 @@ mod huge;
 mod metrics;
 mod prediction;
 mod random;
+mod remote;
 mod samples;
 mod tuning;
