@@ -80,10 +80,11 @@ impl<'a> Iterate<'a> {
     /// The penalty, on the scale of the mean loss.
     pub fn penalty(&mut self) -> f64 {
         self.settle();
-        let (absolute, mut squares) = self.weights.norms();
-        for &(feature, share) in &self.task.eased {
+        let (mut absolute, mut squares) = self.weights.norms();
+        for &(feature, factor) in &self.task.eased {
             let weights = self.feature(feature);
-            squares -= (1.0 - share) * vector::dot(&weights, &weights);
+            absolute -= (1.0 - factor) * weights.iter().map(|w| w.abs()).sum::<f64>();
+            squares -= (1.0 - factor * factor) * vector::dot(&weights, &weights);
         }
         let (l1, l2) = (self.task.l1, self.task.l2);
         let of_bias = self.bias.iter().map(|b| l1 * b.abs() + 0.5 * l2 * b * b).sum();
@@ -118,7 +119,10 @@ impl<'a> Iterate<'a> {
     #[inline]
     fn catch_up(&mut self, feature: usize) {
         let paid = std::mem::replace(&mut self.paid[feature], self.log.len() as u32);
-        if let Some(owed) = self.owed(paid as usize) {
+        if let Some(mut owed) = self.owed(paid as usize) {
+            if !self.task.eased.is_empty() {
+                owed.threshold *= self.task.layout.column(feature).1;
+            }
             self.weights.move_feature(feature, self.velocity.as_mut(), owed);
         }
     }
@@ -131,6 +135,10 @@ impl<'a> Iterate<'a> {
 
     /// Brings every feature up to date.
     pub fn settle(&mut self) {
+        if self.threshold_sum > 0.0 && !self.task.eased.is_empty() {
+            // Eased columns have thresholds of their own, so they cannot all move as one.
+            self.paid.resize(self.task.features.x.columns(), 0);
+        }
         if self.paid.is_empty() {
             self.owed(0)
                 .into_iter()
@@ -170,10 +178,10 @@ impl<'a> Iterate<'a> {
         // Momentum multiplies the loss's pull by 1/(1 − μ); the penalty must keep pace.
         let pull = rate / (1.0 - momentum);
         let (mut decay, threshold) = (1.0 - pull * l2, pull * l1);
-        for &(feature, share) in self.task.eased.iter().filter(|_| l2 > 0.0) {
+        for &(feature, factor) in self.task.eased.iter().filter(|_| l2 > 0.0) {
             // Give back the part of the common decay that this feature does not owe.
             decay = decay.max(0.01);
-            self.weights.scale_feature(feature, (1.0 - share * (1.0 - decay)) / decay);
+            self.weights.scale_feature(feature, (1.0 - factor * factor * (1.0 - decay)) / decay);
         }
         self.scale *= decay;
         if self.scale < 1e-4 {

@@ -34,7 +34,7 @@ pub(crate) struct Task<'a> {
     /// The rate at which the L2 penalty erases the noise of old batches, from every column alike.
     pub forgetting: f64,
     pub free_bias: bool,
-    /// Columns that were scaled only to help the descent, each with its share of the L2 factor.
+    /// Columns that were scaled only to help the descent, each with its factor.
     pub eased: Vec<(usize, f64)>,
     /// The mean of ‖x‖² over a sample of the rows, the constant included.
     pub mean_square: f64,
@@ -86,6 +86,7 @@ impl<'a> Task<'a> {
         let mut task = Self {
             features: Features::new(data.x, 0.0),
             precision: Precision::Double,
+            eased: eased_columns(settings, &layout),
             layout,
             rule: Rule::new(LossKind::of(settings), coding, settings.margin, 1.0),
             rows,
@@ -97,7 +98,6 @@ impl<'a> Task<'a> {
             l2: 0.0,
             forgetting: 0.0,
             free_bias: settings.bias == Bias::Free,
-            eased: Vec::new(),
             mean_square: 0.0,
             loss_at_zero: 0.0,
             momentum: settings.descent.momentum,
@@ -116,13 +116,12 @@ impl<'a> Task<'a> {
     pub fn ease(&mut self, settings: &Settings, data: &Data<'_>) -> Result<()> {
         let is_free = settings.optimizer != Optimizer::RandomSearch
             && settings.descent.schedule_in_force().is_none();
-        if !is_free || settings.standardize || self.l1 > 0.0 || self.dropout > 0.0 {
+        if !is_free || settings.standardize || self.dropout > 0.0 {
             return Ok(());
         }
         if let Some(scaling) = Scaling::levelling(settings, data, &self.rows)? {
-            let shares = scaling.factors.iter().map(|factor| factor * factor).enumerate();
-            self.eased = shares.filter(|(_, share)| *share < 1.0).collect();
-            (self.layout.scaling, self.forgetting) = (Some(scaling), 0.0);
+            self.layout.scaling = Some(scaling);
+            (self.eased, self.forgetting) = (eased_columns(settings, &self.layout), 0.0);
             self.survey()?;
         }
         Ok(())
@@ -132,7 +131,11 @@ impl<'a> Task<'a> {
     pub fn normalise(&mut self, settings: &Settings, total_weight: f64, mean_weight: f64) {
         let alpha = 1.0 / (settings.c_for(total_weight) * total_weight);
         (self.l1, self.l2) = (alpha * settings.l1_ratio, alpha * (1.0 - settings.l1_ratio));
-        self.forgetting = if settings.optimizer == Optimizer::Gd { 0.0 } else { self.l2 };
+        self.forgetting = if settings.optimizer == Optimizer::Gd || !self.eased.is_empty() {
+            0.0
+        } else {
+            self.l2
+        };
         self.rule.c = 1.0 / mean_weight;
     }
 
@@ -176,4 +179,10 @@ impl<'a> Task<'a> {
     pub fn check_rows(&self, rows: &[u32]) -> Result<()> {
         self.features.x.check_entries(rows.iter().map(|&row| row as usize), limits::MAGNITUDE)
     }
+}
+
+fn eased_columns(settings: &Settings, layout: &Layout) -> Vec<(usize, f64)> {
+    let scaling = layout.scaling.iter().filter(|_| !settings.standardize);
+    let factors = scaling.flat_map(|scaling| scaling.factors.iter().copied().enumerate());
+    factors.filter(|(_, factor)| *factor < 1.0).collect()
 }

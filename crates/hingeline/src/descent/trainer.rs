@@ -24,7 +24,8 @@ const FEW_ROWS: usize = 32;
 
 /// Incremental SGD, for streams and for `partial_fit`. Its memory does not grow with the rows.
 ///
-/// The batch size and, if none is given, the learning rate are chosen on the first chunk.
+/// The batch size is chosen on the first chunk. If no rate is given, so are the rate and the
+/// columns' scales.
 ///
 /// ```
 /// use hingeline::{Data, Matrix, Settings, Strength, Trainer};
@@ -111,10 +112,16 @@ impl Trainer {
         let weight_seen = self.weight_seen + task.total_weight;
         let mean_weight = weight_seen / (self.rows_seen() + task.rows.len()) as f64;
         task.normalise(&self.settings, self.total_weight.unwrap_or(1.0), mean_weight);
-        let (state, loss) =
-            with_threads_for(data.x.stored(), self.settings.threads, || self.advance(&task))??;
-        (self.start, self.state, self.weight_seen) =
-            (Position::default(), Some(state), weight_seen);
+        let (state, loss) = with_threads_for(data.x.stored(), self.settings.threads, || {
+            let first =
+                self.state.is_none().then(|| self.first_state(&mut task, data)).transpose()?;
+            self.advance(
+                &task,
+                self.state.as_ref().or(first.as_ref()).expect("one of the two is set"),
+            )
+        })??;
+        (self.layout, self.start) = (task.layout, Position::default());
+        (self.state, self.weight_seen) = (Some(state), weight_seen);
         Ok(loss)
     }
 
@@ -129,13 +136,11 @@ impl Trainer {
         )
     }
 
-    fn advance(&self, task: &Task) -> Result<(State, f64)> {
+    fn advance(&self, task: &Task, from: &State) -> Result<(State, f64)> {
         let mut retries = if self.settings.descent.learning_rate.is_some() { 0 } else { RETRIES };
-        let first = self.state.is_none().then(|| self.first_state(task));
         let mut reduction = 1.0;
         loop {
-            let mut state =
-                self.state.iter().chain(&first).next().expect("one of the two is set").clone();
+            let mut state = from.clone();
             state.rates.initial /= reduction;
             match epoch(task, state) {
                 Err(Error::Diverged { .. }) if retries > 0 => {
@@ -146,22 +151,29 @@ impl Trainer {
         }
     }
 
-    fn first_state(&self, task: &Task) -> State {
+    /// Chooses the columns' scales, the batch size and the rate.
+    fn first_state(&self, task: &mut Task, data: &Data) -> Result<State> {
+        let mut start = self.start.clone();
+        if task.rows.len() >= FEW_ROWS {
+            task.ease(&self.settings, data)?;
+            if !start.theta.is_empty() {
+                start = task.layout.position(&self.model()?)?;
+            }
+        }
         let descent = &self.settings.descent;
         let (plan, schedule) =
             (Plan::new(&self.settings, task).alone(), descent.schedule_in_force());
         let initial = descent.learning_rate.unwrap_or_else(|| match task.rows.len() {
             ..FEW_ROWS => task.safe_rate(),
             // The trials end at a rate of zero, which forgives a higher start than a stream does.
-            _ => rung(plan.find_rate(task, &self.start, schedule) - 1),
+            _ => rung(plan.find_rate(task, &start, schedule) - 1),
         });
         let fall = matches!(descent.length, Some(Length::Steps(_))).then_some((0, plan.steps));
         let batch_size = descent.batch_size.unwrap_or(plan.batch_size);
-        State::new(self.start.clone(), Rates { initial, schedule, fall }, batch_size, task.seed)
+        Ok(State::new(start, Rates { initial, schedule, fall }, batch_size, task.seed))
     }
 
-    /// How many rows it has learnt from.
-    pub fn rows_seen(&self) -> usize {
+    fn rows_seen(&self) -> usize {
         self.state.as_ref().map_or(0, |state| state.rows_seen)
     }
 

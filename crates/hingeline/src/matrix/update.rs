@@ -43,14 +43,17 @@ impl Weights {
         }));
     }
 
-    /// Moves one feature of a sparse matrix.
     #[inline]
-    pub fn move_feature(&mut self, feature: usize, velocity: Option<&mut Self>, change: Move) {
-        let span = feature * self.steps.0..feature * self.steps.0 + self.outputs;
-        with_real!(self.precision, T => {
-            let velocity = velocity.map(|velocity| &mut velocity.numbers.get_mut::<T>()[span.clone()]);
-            change.apply(&mut self.numbers.get_mut::<T>()[span], velocity);
-        });
+    pub fn move_feature(&mut self, feature: usize, mut velocity: Option<&mut Self>, change: Move) {
+        // A feature's weights lie side by side only if the matrix is sparse.
+        let run = if self.steps.1 == 1 { self.outputs } else { 1 };
+        for output in (0..self.outputs).step_by(run) {
+            let first = feature * self.steps.0 + output * self.steps.1;
+            with_real!(self.precision, T => {
+                let velocity = velocity.as_mut().map(|v| &mut v.numbers.get_mut::<T>()[first..][..run]);
+                change.apply(&mut self.numbers.get_mut::<T>()[first..][..run], velocity);
+            });
+        }
     }
 
     pub fn scale(&mut self, factor: f64) {

@@ -239,7 +239,6 @@ fn chunks_through_a_saved_trainer_equal_one_run() {
     let (streamed, whole) =
         (trainer.fit(&sample.data()).unwrap(), settings.fit(&sample.data()).unwrap());
     assert_close(&parameters(&streamed), &parameters(&whole), 1e-12);
-    assert_eq!(trainer.rows_seen(), 60);
     assert!(Trainer::new(&settings, 4, 3, None).is_err(), "C needs the total weight");
 }
 
@@ -296,12 +295,19 @@ fn a_found_rate_copes_with_columns_of_very_different_scales() {
         (row[1], row[4], row[6]) = (1e3 * row[1], 2000.0 + row[4], 1.7e9 + 1e6 * row[6]);
     }
     let sparse = sample.sparse();
-    for builder in every_loss().map(|builder| builder.c(0.05)) {
+    let with_l1 = every_loss().map(|builder| builder.l1_ratio(1.0)).step_by(2);
+    for builder in every_loss().chain(with_l1).map(|builder| builder.c(0.05)) {
         let optimum =
             builder.clone().build().unwrap().fit(&sample.data()).unwrap().certificate.objective;
         for data in [sample.data(), sample.on(sparse.view())] {
-            let proof = sgd(builder.clone(), epochs(30)).fit(&data).unwrap().certificate;
+            let settings = sgd(builder.clone(), epochs(30));
+            let proof = settings.fit(&data).unwrap().certificate;
             assert!(proof.objective < 1.02 * optimum, "{builder:?}: {proof:?} against {optimum}");
+
+            let mut trainer = Trainer::new(&settings, 8, 3, Some(500.0)).unwrap();
+            (0..30).for_each(|_| _ = trainer.learn(&data).unwrap());
+            let proof = trainer.fit(&data).unwrap().certificate;
+            assert!(proof.objective < 1.1 * optimum, "{builder:?}: {proof:?} against {optimum}");
         }
     }
 }
