@@ -55,6 +55,7 @@ fn rounded(c: f64) -> f64 {
 ///
 /// Multiplying the features by t does what multiplying C by t² does under L2, and by t under L1.
 /// The scale is a median over columns, so that one column in large units does not set the range.
+/// The top also frees the well-filled column in the smallest units, which may hold all the signal.
 fn decades(settings: &Settings, data: &Data<'_>, l1_ratios: &[f64]) -> (f64, f64) {
     let moments = Moments::of(data);
     let (variances, mut densities) = (moments.variances(), vec![0.0; data.x.columns()]);
@@ -65,6 +66,8 @@ fn decades(settings: &Settings, data: &Data<'_>, l1_ratios: &[f64]) -> (f64, f64
         });
     }
     let varying = variances.iter().zip(&densities).filter(|(variance, _)| **variance > 0.0);
+    let filled = varying.clone().filter(|(_, density)| **density > 0.1 && !settings.standardize);
+    let least_variance = filled.map(|(variance, _)| *variance).fold(f64::INFINITY, f64::min);
     let (mut squares, densities): (Vec<f64>, Vec<f64>) = if settings.standardize {
         varying.map(|_| (1.0, 1.0)).unzip()
     } else {
@@ -87,7 +90,10 @@ fn decades(settings: &Settings, data: &Data<'_>, l1_ratios: &[f64]) -> (f64, f64
             ((1.0 - ratio) * l2 / row_square + ratio * l1 / entry_square.sqrt()) / mean_weight
         };
         low = low.min(mix(flat, flat));
-        high = high.max(mix(reach, 10.0));
+        let usual = mix(reach, 10.0);
+        let freeing = (1.0 - ratio) / least_variance + ratio / least_variance.sqrt();
+        // A column that is constant but for rounding must not stretch the range without end.
+        high = high.max((reach * freeing / moments.weight).max(usual).min(1e10 * usual));
     }
     let decade = |c: f64| c.log10().round().clamp(-30.0, 30.0);
     (decade(low), decade(high))
