@@ -3,7 +3,6 @@
 import html
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,8 +58,8 @@ class Report:
     html: str
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the page as one HTML file."""
-        Path(path).write_text(self.html, encoding="utf-8")
+        """Write the page as one HTML file. If that fails, any old file stays whole."""
+        _core.write_file(self.html.encode(), path)
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and the notebook's apart.

@@ -10,7 +10,7 @@ use crate::error::{in_file, invalid};
 use crate::labels::{Labels, UNKNOWN};
 use crate::rows::Assembler;
 use crate::table::Learnt;
-use crate::{Classes, Column, Inputs, ReadOptions, Result, SavedModel, libsvm};
+use crate::{Classes, Inputs, ReadOptions, Result, SavedModel, libsvm};
 
 /// Features, with a class for each row.
 pub struct Dataset {
@@ -45,19 +45,13 @@ impl Dataset {
                     (array, labels, Inputs::Positions)
                 }
                 Opened::Text(Text::Libsvm(blocks)) => {
-                    let mut labels = Labels { from_text: true, ..Labels::default() };
-                    let mut rows = Assembler::new(true);
+                    let (mut rows, mut labels) = (Assembler::new(true), Labels::default());
                     let window = libsvm::scan(
                         blocks,
                         options.index_base,
                         options.threads,
                         Some(&mut rows),
-                        |parsed| {
-                            labels.extend(
-                                &Column::Text(std::mem::take(&mut parsed.labels)),
-                                &parsed.lines,
-                            )
-                        },
+                        |parsed| labels.take_from(parsed),
                     )?;
                     let matrix = rows.into_smaller(window.features)?;
                     (Features::Owned(matrix), labels, Inputs::Indices { base: window.base })

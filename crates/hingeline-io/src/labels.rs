@@ -5,6 +5,7 @@ use hingeline::limits::CLASSES;
 
 use crate::error::{invalid, listed, quoted};
 use crate::frame::{Cell, placed};
+use crate::libsvm::Parsed;
 use crate::table::values::{boolean, number};
 use crate::tally::{Distinct, Tally, key};
 use crate::{Classes, Column, Decimal, Result};
@@ -40,6 +41,12 @@ impl Labels {
             }
         }
         Ok(())
+    }
+
+    /// Takes the labels of a block of LIBSVM text.
+    pub fn take_from(&mut self, parsed: &mut Parsed) -> Result<()> {
+        self.from_text = true;
+        self.extend(&Column::Text(std::mem::take(&mut parsed.labels)), &parsed.lines)
     }
 
     /// How many labels have been added.

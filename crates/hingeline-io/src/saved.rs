@@ -1,6 +1,6 @@
 //! A model with everything needed to use it on new data.
 
-use hingeline::{Certificate, Fit, Link, Settings};
+use hingeline::{Certificate, Fit, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::{Classes, Encoding};
@@ -95,7 +95,6 @@ impl SavedModel {
         let multipliers_fit = self.fit.multipliers.as_ref().is_none_or(|multipliers| {
             multipliers.coefficients.len() == multipliers.rows.len() * model.score_count()
         });
-        let link_fits = !matches!(model.link(), Link::Calibrated { offsets, .. } if offsets.len() != model.score_count());
-        inputs_fit && multipliers_fit && link_fits && self.classes.count() == model.classes()
+        inputs_fit && multipliers_fit && self.classes.count() == model.classes()
     }
 }

@@ -12,7 +12,7 @@ use crate::error::{in_file, invalid};
 use crate::labels::{Labels, UNKNOWN};
 use crate::rows::{Assembler, Rows};
 use crate::table::Learnt;
-use crate::{Classes, Column, Dataset, Inputs, ReadOptions, Result, libsvm};
+use crate::{Classes, Dataset, Inputs, ReadOptions, Result, libsvm};
 
 /// How many cells of a table its encoding is learnt from.
 const SAMPLE_CELLS: usize = 1 << 23;
@@ -83,15 +83,12 @@ impl Shards {
         let (labels, classes, inputs, features, treatments) = match open(path, options, &mut notes)?
         {
             Text::Libsvm(blocks) => {
-                let mut labels = Labels { from_text: true, ..Labels::default() };
+                let mut labels = Labels::default();
                 let window =
                     libsvm::scan(blocks, options.index_base, options.threads, None, |parsed| {
                         entries += parsed.rows.values.len();
                         labels.rows.clear();
-                        labels.extend(
-                            &Column::Text(std::mem::take(&mut parsed.labels)),
-                            &parsed.lines,
-                        )
+                        labels.take_from(parsed)
                     })?;
                 let classes = labels.classes(false, &mut notes)?;
                 (

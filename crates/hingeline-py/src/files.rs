@@ -1,9 +1,9 @@
-//! The model file.
+//! The model file, and other files that are replaced whole or not at all.
 
 use std::path::PathBuf;
 
 use hingeline::Settings;
-use hingeline_io::{Classes, Inputs, SavedModel};
+use hingeline_io::{Classes, Inputs, OutputFile, SavedModel};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -40,6 +40,11 @@ impl SavedParts<'_> {
 pub fn save(py: Python<'_>, saved: SavedParts<'_>, path: PathBuf) -> Result<()> {
     let saved = saved.saved()?;
     Ok(py.detach(|| saved.save(&path))?)
+}
+
+#[pyfunction]
+pub fn write_file(py: Python<'_>, content: &[u8], path: PathBuf) -> Result<()> {
+    Ok(py.detach(|| OutputFile::create(&path)?.finish(content))?)
 }
 
 #[pyfunction]

@@ -18,7 +18,7 @@ mod _core {
     #[pymodule_export]
     use crate::descent::{check, check_gradient, learn, row_losses};
     #[pymodule_export]
-    use crate::files::{decode_model, encode_model, feature_names, load, save};
+    use crate::files::{decode_model, encode_model, feature_names, load, save, write_file};
     #[pymodule_export]
     use crate::fit::{fit, gap, shortfall};
     #[pymodule_export]

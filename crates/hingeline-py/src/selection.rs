@@ -14,9 +14,6 @@ use crate::model::ModelParts;
 use crate::plain::Plain;
 use crate::watch::watched;
 
-/// The folds on which probabilities are calibrated, as on the command line.
-const CALIBRATION_FOLDS: usize = 5;
-
 type Subset<'py> = Bound<'py, PyArray1<u32>>;
 
 #[pyfunction]
@@ -90,9 +87,7 @@ pub fn calibrate<'py>(
     fit: FitParts<'py>,
 ) -> Result<Bound<'py, PyAny>> {
     let (settings, fit) = (settings.0, fit.fit()?);
-    let model = rows.with(|data| {
-        let splits = Split::folds(data, CALIBRATION_FOLDS, settings.seed)?;
-        Ok(watched(py, None, |control| settings.calibrate(data, &fit, &splits, control))??)
-    })?;
+    let model = rows
+        .with(|data| Ok(watched(py, None, |control| settings.calibrate(data, &fit, control))??))?;
     Ok(ModelParts::of(py, &model)?)
 }

@@ -14,8 +14,6 @@ use crate::summary::{self, Score};
 use crate::watch::{interrupted, reading, watched};
 use crate::{Status, stream};
 
-const CALIBRATION_FOLDS: usize = 5;
-
 /// Fit a model, and print its certificate and what was read
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -135,11 +133,8 @@ impl OutputArgs {
         training: &Data<'_>,
     ) -> Result<SavedModel> {
         if self.probabilities && *fit.model.link() == Link::None && !interrupted() {
-            let folds = Split::folds(training, CALIBRATION_FOLDS, settings.seed)?;
-            let calibrate = |control: hingeline::Control<'_>| {
-                settings.calibrate(training, &fit, &folds, control)
-            };
-            fit.model = watched("calibrating", calibrate)?;
+            fit.model =
+                watched("calibrating", |control| settings.calibrate(training, &fit, control))?;
         }
         let fingerprint = fit.multipliers.is_some().then(|| training.fingerprint());
         let saved = SavedModel::new(fit, settings, dataset.classes.clone(), dataset.inputs.clone());

@@ -24,8 +24,6 @@ pub struct Libsvm {
     pub labels: Vec<f64>,
     /// The `qid` of each row that has one.
     pub query_ids: Vec<i64>,
-    /// The index of the first feature.
-    pub base: u32,
 }
 
 /// Reads LIBSVM text, which may be compressed.
@@ -54,7 +52,7 @@ fn read_plain(source: Source<'_>, base: Option<u32>, threads: usize) -> Result<L
         Ok(())
     })?;
     let matrix = assembler.into_sparse(window.features)?;
-    Ok(Libsvm { matrix, labels, query_ids, base: window.base })
+    Ok(Libsvm { matrix, labels, query_ids })
 }
 
 /// Reads a file whose features are not yet known, and returns their base and number.

@@ -13,25 +13,20 @@ use crate::{Control, Data, Fit, Link, Model, Result, Settings, Split};
 
 /// How many rows' worth of evidence the smoothing adds: Platt's choice, for balanced classes.
 const PRIOR_ROWS: f64 = 4.0;
+const FOLDS: usize = 5;
 
 impl Settings {
-    /// Returns `fit`'s model with probabilities, calibrated on what each split keeps out.
+    /// Returns `fit`'s model with probabilities, calibrated on what each of five folds keeps out.
     ///
     /// `fit` is the fit of these settings on `data`. Its scores and predictions do not change.
-    pub fn calibrate(
-        &self,
-        data: &Data<'_>,
-        fit: &Fit,
-        splits: &[Split],
-        control: Control<'_>,
-    ) -> Result<Model> {
+    pub fn calibrate(&self, data: &Data<'_>, fit: &Fit, control: Control<'_>) -> Result<Model> {
         let model = &fit.model;
         check_len("features", model.features(), data.x.columns())?;
         check_len("scores", model.score_count(), self.scores_for(data.classes))?;
         let mean = Moments::of(data).mean;
         let classes: Vec<usize> = (0..model.classes()).filter(|&c| !model.is_absent(c)).collect();
         let mut sample = Sample { classes: classes.len(), ..Sample::default() };
-        for split in splits {
+        for split in Split::folds(data, FOLDS, self.seed)? {
             let (training, validation) = split.apply(data)?;
             let fold = FoldFit::new(self, &training, Control { warm_start: Some(fit), ..control })?;
             // Each fold's own bias shifts all its scores, which says nothing about a row.

@@ -91,10 +91,25 @@ fn the_default_range_follows_the_units_and_the_margin_narrows_along_it() {
     assert_close(&[1e4 * scaled.path.points[0].c / tuned.path.points[0].c], &[1.0], 1e-12);
 }
 
+#[test]
+fn the_default_range_frees_a_column_in_small_units() {
+    let mut random = fastrand::Rng::with_seed(0);
+    let labels: Vec<u32> = (0..200).map(|row| row % 2).collect();
+    let row = |&label: &u32| {
+        let [a, b, c, signal] = [(); 4].map(|()| random.f64());
+        [1e3 * a, 1e3 * b, 1e3 * c, 0.01 * (signal + f64::from(label))]
+    };
+    let sample = Sample::new(&labels.iter().flat_map(row).collect::<Vec<_>>(), &labels);
+    for l1_ratio in [0.0, 1.0] {
+        let settings = Settings::builder().l1_ratio(l1_ratio).build().unwrap();
+        assert!(tune(&settings, &sample.data()).path.best().validation > 0.9);
+    }
+}
+
 fn calibrated(loss: Loss, data: &Data<'_>) -> Model {
     let settings = Settings::builder().loss(loss).build().unwrap();
-    let (fit, folds) = (settings.fit(data).unwrap(), Split::folds(data, 5, 0).unwrap());
-    let model = settings.calibrate(data, &fit, &folds, Control::default()).unwrap();
+    let fit = settings.fit(data).unwrap();
+    let model = settings.calibrate(data, &fit, Control::default()).unwrap();
     assert_eq!((model.weights(), model.bias()), (fit.model.weights(), fit.model.bias()));
     model
 }
