@@ -107,11 +107,20 @@ def test_problems_too_large_to_count_as_tiny(form, l1_ratio, shape, storage):
 @penalties
 @forms()
 def test_large_problems_never_bound_above_a_tighter_fit(form, l1_ratio, shape, storage):
-    if shape == "big-text" and form.loss == "hinge" and l1_ratio:
-        shape = "text"  # at full size these programs are too slow for the test suite
+    tol = 1e-6
+    if shape == "big-text" and form.loss == "hinge" and l1_ratio == 1:
+        # These linear programs take seconds for each further digit.
+        shape, tol = (shape if form.classes == 2 else "wide-text"), 2e-5
     problem = replace(form, l1_ratio=l1_ratio, shape=shape, C=0.5, row_weights=True)
-    tight = replace(problem, tol=1e-6).fit("sparse")
+    tight = replace(problem, tol=tol).fit("sparse")
     assert_certified(problem, storage, problem.objective(*problem.coefficients(tight)))
+
+
+@pytest.mark.parametrize("l1_ratio", [0.9, 1.0])
+@forms([form for form in HINGES if form.loss == "hinge"])
+def test_l1_hinges_on_wide_sparse_rows(form, l1_ratio):
+    problem = replace(form, l1_ratio=l1_ratio, shape="wide-text", C=0.5, row_weights=True)
+    assert_certified(problem, "sparse")
 
 
 @storages

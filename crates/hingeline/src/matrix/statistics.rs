@@ -208,11 +208,4 @@ impl Features<'_> {
                *norm = dot(simd, &line[..width - 1], line);});
         }
     }
-
-    /// Adds the diagonal of the rows' weighted Gram matrix to `diagonal`.
-    pub fn add_squares(&self, rows: &[u32], weights: &[f64], diagonal: &mut [f64]) {
-        for (&row, weight) in rows.iter().zip(weights) {
-            self.for_each_in_row(row, |j, x| diagonal[j] += weight * x * x);
-        }
-    }
 }

@@ -102,10 +102,12 @@ fn ascent_alternative(task: &Task, shape: &Shape) -> Option<f64> {
         true => {
             hessian > 3.0 * step
                 && (wide
-                    || stiffness < 3.0 && (shape.entries_per_row > 16 || shape.rows < shape.width))
+                    || stiffness < 3.0
+                        && shape.rows
+                            < shape.width * if shape.entries_per_row > 16 { 2 } else { 1 })
         }
         false => {
-            hessian > 3.0 * step
+            hessian > step * if stiffness < 2.0 { 0.7 } else { 3.0 }
                 && loss.is_kinked()
                 && stiffness < 10.0
                 && task.penalty.spreads.is_none()

@@ -92,7 +92,7 @@ impl Method for QuasiNewton {
                 self.secants.keep(0);
             }
             // Older pairs describe curvature that the new matrix knows better.
-            self.secants.keep(2);
+            self.secants.keep(4);
         }
         let preconditioner =
             self.preconditioner.as_ref().expect("the first step always builds one");

@@ -152,7 +152,8 @@ impl Schedule {
         };
         let per_row = shape.gram_work_per_row as f64 + 40.0 * shape.entries_per_row as f64;
         // Later matrices serve for longer, so they repay more rows.
-        let growth = if point.smoothed { 2 } else { 1 + self.builds.min(4) };
+        let is_first_blocks = matches!(form, Form::Blocks { .. }) && self.rung < Some(3);
+        let growth = if point.smoothed || is_first_blocks { 2 } else { 1 + self.builds.min(4) };
         let extra = if point.task.penalty.l1_ratio > 0.0 { 2 } else { 0 };
         let least = DRAWS_PER_COLUMN * f64::from(growth + extra) * width * scores;
         let spare = 0.5 * step / per_row;

@@ -7,7 +7,7 @@ use super::{Goal, Solution, Start, Task};
 use crate::control::Monitor;
 use crate::matrix::zeros;
 use crate::objective::Penalty;
-use crate::sweep::Shape;
+use crate::sweep::{Local, Request, Shape, Sweep};
 use crate::{Result, Stop};
 
 /// How many columns a round may add, if it keeps fewer than this.
@@ -30,14 +30,25 @@ pub(super) fn solve(
         start.theta.chunks(k).take(features).map(|w| w.iter().any(|&w| w != 0.0)).collect();
     let (mut best, mut tol, mut solver) = (None, 1.0_f64, "proximal Newton");
     let (mut spent, mut last) = (false, f64::INFINITY);
+    // The last round's terms, which its few columns give far sooner than all of them would.
+    let mut terms: Option<Vec<f64>> = None;
     loop {
-        let mut rows = anchored_rows(data, task, &start, monitor)?;
+        let mut rows = match &terms {
+            Some(terms) => Local::at_terms(
+                data.rows(),
+                task.rule,
+                monitor.alarm,
+                terms,
+                start.slopes.as_deref(),
+            ),
+            None => anchored_rows(data, task, &start, monitor)?,
+        };
         if monitor.stop().is_some() {
             return Ok(Solution::certify_early(&mut rows, task, start.theta, solver, monitor)?
                 .or_better(best)
                 .judged(&goal));
         }
-        rows.terms_are_exact = start.slopes.is_none();
+        rows.terms_are_exact |= start.slopes.is_none();
         let (mut solution, gradient) =
             Solution::measure(&mut rows, task, start.theta.clone(), solver)?;
         super::bias::settle(&rows, task, &mut solution);
@@ -81,19 +92,25 @@ pub(super) fn solve(
                 .judged(&goal));
         }
         // Solve loosely while the set is still far from right.
-        let part_is_slow = task.rule.loss.is_kinked();
+
         let needed =
             0.9 * goal.allowed(solution.objective(), solution.bound) / solution.objective();
         tol = match (goal.exact, complete) {
             (true, _) => 0.0,
             // A hinge's set changes until the very end.
-            (false, true) if part_is_slow && violated => needed.max(0.1 * gap).min(0.5 * tol),
+            (false, true) if task.rule.loss.is_kinked() && violated => {
+                needed.max(0.1 * gap).min(0.5 * tol)
+            }
             (false, true) => needed.min(0.5 * tol),
             (false, false) => 0.9 * gap,
         };
         let loose = Task { goal: Goal { exact: goal.exact, ..Goal::gap(tol) }, ..*task };
         let part = solve_on(data, &loose, &columns, start, |part, task, start| {
-            descend_from(part, task, start, monitor)
+            let solution = descend_from(part, task, start, monitor)?;
+            let mut rows = Local::new(part.rows(), task.rule, monitor.alarm);
+            rows.ask(Request::Start(solution.theta.as_slice().into()))?;
+            terms = Some(rows.terms().collect());
+            Ok(solution)
         })?;
         (spent, solver, best) =
             (part.stop == Stop::Precision || tol < 1e-15, part.solver, Some(solution));

@@ -64,10 +64,36 @@ pub(super) struct Kept {
 }
 
 impl Share<'_> {
+    /// Calls `visit` with each row's mean curvature. Returns each score's summed curvature.
+    fn for_each_shared(&self, coding: &Coding, mut visit: impl FnMut(u32, f64)) -> Vec<f64> {
+        let mut masses = vec![0.0; coding.outputs()];
+        self.for_each_curved(|id, label, h, coupling| {
+            if masses.len() == 1 {
+                masses[0] += h[0];
+                return visit(id, h[0]);
+            }
+            let (label, total) = (label as usize, vector::sum(h));
+            let displaced = masses.get(label).copied();
+            vector::update(&mut masses, h, |mass, h| mass + (h - coupling * h * h));
+            let mut trace = total - coupling * vector::dot(h, h);
+            if let Some(displaced) = displaced.filter(|_| coding.is_joint()) {
+                // The last class's term stands in the place of the row's own.
+                masses[h.len()] += masses[label] - displaced;
+                masses[label] = displaced + total * (1.0 - coupling * total);
+                trace += total * (1.0 - coupling * total);
+            }
+            visit(id, trace / h.len() as f64);
+        });
+        masses
+    }
+
     /// The rows of each matrix and, for the shared one, each score's summed curvature.
     fn members(&self, form: Form, coding: &Coding, target: f64) -> (Vec<Members>, Vec<f64>) {
-        let mut masses = vec![0.0; coding.outputs()];
         let mut lists = vec![Shortlist::new(target); form.count(coding.outputs())];
+        if form == Form::Shared {
+            let masses = self.for_each_shared(coding, |id, weight| lists[0].push(id, weight));
+            return (vec![lists.remove(0).members], masses);
+        }
         let joint = coding.is_joint();
         self.for_each_curved(|id, label, h, coupling| {
             let total = if joint { vector::sum(h) } else { 0.0 };
@@ -75,25 +101,6 @@ impl Share<'_> {
             let own = 1.0 - coupling * total;
             let class = |term| if joint { coding.class_of_term(label, term) } else { term };
             match form {
-                Form::Diagonal | Form::Shared => {
-                    let trace = match h {
-                        [h] if !joint => *h,
-                        _ => vector::sum(h) - coupling * vector::dot(h, h) + total * own,
-                    };
-                    lists[0].push(id, trace / h.len() as f64);
-                    if masses.len() > 1 {
-                        let displaced = masses[label.min(h.len() as u32 - 1) as usize];
-                        vector::update(&mut masses, h, |mass, h| mass + (h - coupling * h * h));
-                        if joint {
-                            // The last class's term stands in the place of the row's own.
-                            if let Some(last) = h.get(label as usize) {
-                                (masses[label as usize], masses[h.len()]) =
-                                    (displaced, masses[h.len()] + last - coupling * last * last);
-                            }
-                            masses[label as usize] += total * own;
-                        }
-                    }
-                }
                 Form::Blocks { first, .. } => {
                     let diagonal =
                         h.iter().enumerate().map(|(j, h)| (class(j), h - coupling * h * h));
@@ -103,7 +110,7 @@ impl Share<'_> {
                         }
                     }
                 }
-                Form::Pairs => {
+                _ => {
                     let pair = |a: usize, b: usize| a.max(b) * (a.max(b) - 1) / 2 + a.min(b);
                     for (j, &curvature) in h.iter().enumerate().filter(|(_, h)| **h > 0.0) {
                         lists[pair(class(j), label as usize)].push(id, curvature * own);
@@ -114,7 +121,7 @@ impl Share<'_> {
                 }
             }
         });
-        (lists.into_iter().map(|list| list.members).collect(), masses)
+        (lists.into_iter().map(|list| list.members).collect(), Vec::new())
     }
 }
 
@@ -135,6 +142,18 @@ impl Local<'_> {
         (0..coding.outputs()).map(|c| Members::heaviest(&lists(c), count)).collect()
     }
 
+    pub(super) fn diagonal(&self) -> Sums {
+        let features = self.rows.features;
+        let parts = threads::map(self.shares.iter().collect(), |share| {
+            let mut values: Vec<f64> = zeros(features.width());
+            let masses = share.for_each_shared(&self.rule.coding, |id, weight| {
+                features.for_each_in_row(id, |j, x| values[j] += weight * x * x)
+            });
+            Sums { values, masses, ..Sums::default() }
+        });
+        parts.into_iter().fold(Sums::default(), Sums::merge)
+    }
+
     pub(super) fn grams(
         &mut self,
         form: Form,
@@ -148,8 +167,7 @@ impl Local<'_> {
         let count = form.count(coding.outputs());
         let columns_of = |index: usize| columns.map(|columns| &columns[index][..]);
         let size_of = |index: usize| {
-            let width = columns_of(index).map_or(features.width(), |columns| columns.len() + 1);
-            if form == Form::Diagonal { width } else { width * width }
+            columns_of(index).map_or(features.width(), |columns| columns.len() + 1).pow(2)
         };
         let keeps = columns.is_none() && form.is_updated(self.rule, &self.rows.shape);
         let mut kept = std::mem::take(&mut self.kept);
@@ -162,7 +180,7 @@ impl Local<'_> {
             // product's results, and otherwise the rows.
             let (size, work) = (sum.len(), members.ids.len() * features.gram_work_per_row() / 200);
             let threads = (threads::shares(work.saturating_sub(size / 2)) / count).max(1);
-            let ways = match form != Form::Diagonal && size > 1 << 20 {
+            let ways = match size > 1 << 20 {
                 true => 1,
                 false => threads.min(1 + self.rows.shape.budget / (24 * size)),
             };
@@ -172,7 +190,7 @@ impl Local<'_> {
             threads::map(jobs.collect(), |(part, sum)| {
                 self.add_gram(
                     (&members.ids[part.clone()], &members.weights[part]),
-                    (form, columns_of(index)),
+                    columns_of(index),
                     (sampling.precision, threads / ways),
                     sum,
                 );
@@ -221,15 +239,14 @@ impl Local<'_> {
     fn add_gram(
         &self,
         (ids, weights): (&[u32], &[f64]),
-        (form, columns): (Form, Option<&[u32]>),
+        columns: Option<&[u32]>,
         manner: (Precision, usize),
         sum: &mut [f64],
     ) {
         let (features, abandon) = (self.rows.features, || self.alarm.ringing().is_some());
-        match (form, columns) {
-            (Form::Diagonal, _) => features.add_squares(ids, weights, sum),
-            (_, None) => features.add_gram(ids, weights, manner, sum, &abandon),
-            (_, Some(columns)) => {
+        match columns {
+            None => features.add_gram(ids, weights, manner, sum, &abandon),
+            Some(columns) => {
                 let copy = features.x.gather_columns(ids, columns);
                 let ids: Vec<u32> = (0..ids.len() as u32).collect();
                 let centre: Vec<f64> = columns

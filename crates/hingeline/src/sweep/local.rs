@@ -53,6 +53,25 @@ impl<'a> Local<'a> {
         Self { rows, rule, terms_are_exact: false, alarm, shares, kept: Vec::new() }
     }
 
+    /// A holder at a point whose terms are known, with these `slopes` as its dual point if given.
+    pub fn at_terms(
+        rows: Rows<'a>,
+        rule: &'a Rule,
+        alarm: Alarm<'a>,
+        terms: &[f64],
+        slopes: Option<&[f64]>,
+    ) -> Self {
+        let mut local = Self { terms_are_exact: true, ..Self::new(rows, rule, alarm) };
+        let length = local.shares[0].terms.len();
+        local
+            .shares
+            .iter_mut()
+            .zip(terms.chunks(length))
+            .for_each(|(share, terms)| share.terms.copy_from_slice(terms));
+        slopes.inspect(|slopes| local.set_multipliers(slopes));
+        local
+    }
+
     /// Makes these slopes the dual point, whatever the terms.
     pub fn set_multipliers(&mut self, mut slopes: &[f64]) {
         for share in &mut self.shares {
@@ -125,6 +144,7 @@ impl Sweep for Local<'_> {
 
     fn ask(&mut self, request: Request<'_>) -> Result<Sums> {
         let sums = match &request {
+            Request::Curvature(Form::Diagonal, _) => self.diagonal(),
             Request::Curvature(form, sampling) => self.grams(*form, None, *sampling),
             Request::Corners(columns, sampling) => {
                 let form = match columns.len() {

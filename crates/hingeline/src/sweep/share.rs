@@ -195,9 +195,7 @@ impl<'a> Share<'a> {
                 let own = done * m..(done + rows.ids.len()) * m;
                 let terms = &mut terms[first * m..][..own.len()];
                 done += rows.ids.len();
-                let next = &self.rows.ids[done..self.rows.ids.len().min(done + rows.ids.len())];
-                // Each of the two products fetches half of the next rows.
-                let (sooner, later) = next.split_at(next.len() / 2);
+                let (sooner, later) = halves(&self.rows.ids[done..], rows.ids.len());
                 if let Some((weights, direction)) = &mut step {
                     scores.resize(rows.ids.len() * k, 0.0);
                     gradient.reader.expect_dense(sooner);
@@ -295,7 +293,10 @@ impl<'a> Share<'a> {
             }
             let (scores, terms) = (&mut scores[..ids.len() * k], &mut terms[..ids.len() * m]);
             let curvatures = &curved.curvatures[tile * size * m..];
+            let (sooner, later) = halves(&curved.ids[tile * size + ids.len()..], size);
+            gradient.reader.expect_dense(sooner);
             gradient.reader.scores(ids, weights, scores);
+            gradient.reader.expect_dense(later);
             coding.to_terms(labels, scores, 0.0, terms);
             vector::update(terms, curvatures, |u, h| u * h);
             if self.rule.couples() {
@@ -363,6 +364,12 @@ impl<'a> Share<'a> {
         }
         Sums { values: gradient.finish(), ..sums }
     }
+}
+
+/// The next `count` rows in two parts, for two products to fetch one each as they work.
+fn halves(rows: &[u32], count: usize) -> (&[u32], &[u32]) {
+    let count = count.min(rows.len());
+    rows[..count].split_at(count / 2)
 }
 
 /// A running sum of rows times factors.

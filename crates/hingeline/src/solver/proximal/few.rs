@@ -44,7 +44,7 @@ impl Few {
         // A sparse column is in only a few of the rows drawn.
         let draws = draws
             * self.side
-            * if shape.sparse { (self.side / self.entries).sqrt().max(1.0) * 0.5 } else { 1.0 };
+            * if shape.sparse { (self.side / self.entries).sqrt().max(1.0) * 0.25 } else { 1.0 };
         let rows = draws.max(0.5 * shape.step_work(self.columns.len()) / per_row);
         let work = rows.min(point.curved.min(shape.rows) as f64) * per_row
             + k * (200.0 * shape.rows as f64 + (100.0 + shape.traffic) * self.side.powi(2));

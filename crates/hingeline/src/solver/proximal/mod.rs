@@ -174,7 +174,7 @@ impl ProximalNewton {
         }
         self.grams = Some(grams);
         self.schedule.spent += work;
-        self.due = self.schedule.spent + 3.0 * work;
+        self.due = self.schedule.spent + 6.0 * work;
     }
 
     /// Places that the Gram matrices do not cover stay where they are.
@@ -312,7 +312,7 @@ impl Method for ProximalNewton {
                         && shape.sparse
                         && point.task.goal.tol > 0.01
                         && self.schedule.spent
-                            < few.sample(point, self.draws).1 - 3.0 * shape.step_work(k) =>
+                            < 3.0 * few.sample(point, self.draws).1 - 3.0 * shape.step_work(k) =>
                 {
                     if self.grams.is_none() {
                         self.build_all(rows, point, &self.schedule.plan(point, Form::Diagonal))?;
