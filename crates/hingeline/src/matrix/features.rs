@@ -70,9 +70,14 @@ impl<'a> Features<'a> {
         each_precision!(self.x.values, values => match self.x.pattern {
             Some(pattern) => {
                 let (indices, values) = (&pattern.indices[span.clone()], &values[span]);
-                let find = |column| match column { 0 => 0, _ if column >= self.x.columns => indices.len(), _ => indices.partition_point(|&j| (j as usize) < column) };
+                let find = |column| match column {
+                    0 => 0,
+                    _ if column >= self.x.columns => indices.len(),
+                    _ => indices.partition_point(|&j| (j as usize) < column),
+                };
                 let part = find(columns.start)..find(columns.end);
-                indices[part.clone()].iter().zip(&values[part]).for_each(|(&j, x)| visit(j as usize, x.widen()));
+                let entries = indices[part.clone()].iter().zip(&values[part]);
+                entries.for_each(|(&j, x)| visit(j as usize, x.widen()));
             }
             None => {
                 let part = columns.start.min(self.x.columns)..columns.end.min(self.x.columns);

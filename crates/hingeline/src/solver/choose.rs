@@ -146,11 +146,14 @@ pub(super) fn descend_from(
 ) -> Result<Solution> {
     let alarm = monitor.alarm;
     let interior = interior::work(task, &data.shape);
-    // Where a Hessian costs thousands of products, an L1 hinge is better off without one.
+    // Where a Hessian costs thousands of products, an L1 hinge is better off without one. Dense
+    // columns are too correlated for that, if there is a choice.
     let by_gradients = task.penalty.l1_ratio > 0.0
         && task.rule.loss.is_kinked()
         && !task.goal.exact
-        && interior.is_none_or(|work| work > 1000.0 * data.shape.step_work(task.outputs()));
+        && interior.is_none_or(|work| {
+            data.shape.sparse && work > 1000.0 * data.shape.step_work(task.outputs())
+        });
     let attempt = |start: Start, patience: f64, monitor: &mut Monitor| {
         if by_gradients {
             return primal_dual::solve(data, task, start, patience, monitor);

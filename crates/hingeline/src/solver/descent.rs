@@ -88,12 +88,10 @@ pub(crate) fn descend(
     monitor: &mut Monitor,
 ) -> Result<Solution> {
     let shape = rows.shape();
-    let moderate = |size: f64| (1e-10..1e10).contains(&size);
+
     let narrow_suffices = !task.goal.exact
         && task.stiffness(&shape) < 1e10 * task.goal.tol
-        && [shape.mean_norm, task.rule.c * shape.mean_weight, task.rule.margin.max(1e-9)]
-            .into_iter()
-            .all(moderate);
+        && task.is_moderate(&shape);
     let method = choose_method(task, &shape);
     let mut descent =
         Descent { task, shape, theta, method, sigma: None, stiff: !narrow_suffices, best: None };

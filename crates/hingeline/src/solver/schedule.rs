@@ -162,6 +162,12 @@ impl Schedule {
             true => spare.min(200.0 * least + 1e4),
             false => spare.min(8.0 * least),
         });
+        // Short rows cost little beside the factoring, and a sample would miss rare columns.
+        let wanted = if shape.sparse && form != Form::Diagonal {
+            wanted.max(factoring / per_row)
+        } else {
+            wanted
+        };
         let slack = if rule.loss.has_margin() || shape.sparse { 3.0 } else { 1.5 };
         let updated = self.whole == Some(form) && form.is_updated(rule, shape);
         let whole =
@@ -185,10 +191,10 @@ impl Schedule {
 /// The forms that fit in memory, from the cheapest to the most faithful.
 pub(super) fn forms(point: &Point) -> Vec<Form> {
     let (k, square) = (point.task.outputs(), (point.shape.width as f64).powi(2));
-    let number = if point.stiff { 8.0 } else { 4.0 };
+    let (building, number) = if point.stiff { (8.0, 8.0) } else { (12.0, 4.0) };
     // A matrix is built in f64, perhaps by way of f32, and then factored.
     let fits = |built: usize, kept: usize| {
-        square * (12.0 * built as f64 + number * kept as f64) <= point.shape.budget as f64
+        square * (building * built as f64 + number * kept as f64) <= point.shape.budget as f64
     };
     let mut forms = vec![Form::Diagonal];
     forms.extend(fits(1, 1).then_some(Form::Shared));

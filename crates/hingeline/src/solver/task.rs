@@ -22,6 +22,12 @@ impl Task<'_> {
         self.rule.coding.outputs()
     }
 
+    /// Whether its numbers are of sizes that f32 holds with room to spare.
+    pub fn is_moderate(&self, shape: &Shape) -> bool {
+        let sizes = [shape.mean_norm, self.rule.c * shape.mean_weight, self.rule.margin.max(1e-9)];
+        sizes.iter().all(|size| (1e-10..1e10).contains(size))
+    }
+
     /// The curvature that a typical row adds, over the penalty's. It predicts ill conditioning.
     pub fn stiffness(&self, shape: &Shape) -> f64 {
         let norm =

@@ -102,7 +102,8 @@ pub(super) fn solve(
                 needed.max(0.1 * gap).min(0.5 * tol)
             }
             (false, true) => needed.min(0.5 * tol),
-            (false, false) => 0.9 * gap,
+            // Near one, the gap is one less the inverse of the strongest pull.
+            (false, false) => (0.9 * gap).max(1.0 - 4.0 * (1.0 - gap)),
         };
         let loose = Task { goal: Goal { exact: goal.exact, ..Goal::gap(tol) }, ..*task };
         let part = solve_on(data, &loose, &columns, start, |part, task, start| {

@@ -5,6 +5,8 @@
 //! What is kept for each row (its terms and multipliers) belongs to whoever holds the rows.
 
 mod curvature;
+mod curved;
+mod gradient;
 mod local;
 mod members;
 mod share;

@@ -2,20 +2,20 @@
 
 use std::ops::Range;
 
+use super::curved::Curved;
+use super::gradient::{Gradient, halves};
 use super::{Request, Rows, Sums};
 use crate::control::Alarm;
-use crate::matrix::{Features, Precision, Reader, Weights, vector, vectorized, zeros};
+use crate::matrix::{Precision, Reader, Weights, vector, vectorized, zeros};
 use crate::objective::{Anchor, Derivatives, Rule, Tally};
 
 /// Terms in a block: few enough that a block's arrays stay in cache.
 const BLOCK_TERMS: usize = 2048;
-/// Rows whose gradient may be summed in f32 before it is moved to f64.
-const SINGLE_RUN: usize = 4096;
 
 pub(super) struct Share<'a> {
-    rows: Rows<'a>,
-    rule: &'a Rule,
-    alarm: Alarm<'a>,
+    pub rows: Rows<'a>,
+    pub rule: &'a Rule,
+    pub alarm: Alarm<'a>,
     pub terms: Vec<f64>,
     /// The change in the terms for a step of one.
     direction: Vec<f64>,
@@ -23,16 +23,7 @@ pub(super) struct Share<'a> {
     pub anchor: Option<(Vec<f64>, f64)>,
     pub certified: Vec<f64>,
     /// Kept between Hessian products at one point.
-    curved: Option<Curved>,
-}
-
-/// The rows that have curvature, with h and γ, costs included.
-#[derive(Default)]
-struct Curved {
-    ids: Vec<u32>,
-    labels: Vec<u32>,
-    curvatures: Vec<f64>,
-    couplings: Vec<f64>,
+    pub curved: Option<Curved>,
 }
 
 impl<'a> Share<'a> {
@@ -101,7 +92,7 @@ impl<'a> Share<'a> {
     }
 
     /// Each block's rows, and its range of terms.
-    fn blocks(
+    pub fn blocks(
         &self,
         interruptible: bool,
     ) -> impl Iterator<Item = (Rows<'a>, Range<usize>)> + use<'a> {
@@ -120,7 +111,7 @@ impl<'a> Share<'a> {
             .map(|(multipliers, sigma)| Anchor { multipliers: &multipliers[span], sigma: *sigma })
     }
 
-    fn derive(&self, rows: Rows, span: Range<usize>, out: &mut Derivatives) {
+    pub fn derive(&self, rows: Rows, span: Range<usize>, out: &mut Derivatives) {
         self.rule.derive(rows.block(), &self.terms[span.clone()], self.anchor(span), out);
     }
 
@@ -239,88 +230,6 @@ impl<'a> Share<'a> {
         sums
     }
 
-    pub fn set_curved(&mut self, curvatures: Vec<f64>, couplings: Vec<f64>) {
-        self.curved = Some(Curved {
-            ids: self.rows.ids.to_vec(),
-            labels: self.rows.labels.to_vec(),
-            curvatures,
-            couplings,
-        });
-    }
-
-    /// Calls `visit` with the id, label, h and γ of each row that has curvature, costs included.
-    pub fn for_each_curved(&self, mut visit: impl FnMut(u32, u32, &[f64], f64)) {
-        let (rule, mut out) = (self.rule, Derivatives::default());
-        if let Some(Curved { ids, labels, curvatures, couplings }) = &self.curved {
-            let rows = curvatures.chunks(rule.coding.terms()).enumerate();
-            return rows.for_each(|(r, h)| visit(ids[r], labels[r], h, couplings[r]));
-        }
-        let couples = rule.couples();
-        for (rows, span) in self.blocks(true) {
-            self.derive(rows, span, &mut out);
-            rule.weigh(rows.block(), &mut out.curvatures);
-            for (r, h) in out.curvatures.chunks_exact(rule.coding.terms()).enumerate() {
-                if h.iter().any(|&h| h > 0.0) {
-                    let coupling =
-                        if couples { out.couplings[r] / (rule.c * rows.weights[r]) } else { 0.0 };
-                    visit(rows.ids[r], rows.labels[r], h, coupling);
-                }
-            }
-        }
-    }
-
-    fn product(&mut self, weights: &Weights) -> Vec<f64> {
-        let curved = self.curved.take().unwrap_or_else(|| {
-            let mut curved = Curved::default();
-            self.for_each_curved(|id, label, h, coupling| {
-                curved.ids.push(id);
-                curved.labels.push(label);
-                curved.curvatures.extend_from_slice(h);
-                curved.couplings.push(coupling);
-            });
-            curved
-        });
-        let coding = &self.rule.coding;
-        let (k, m) = (coding.outputs(), coding.terms());
-        let mut gradient = Gradient::new(self.rows.features, k, weights.precision());
-        let size = gradient.reader.tile_rows().min(curved.ids.len()).max(1);
-        let (mut scores, mut terms) = (vec![0.0; size * k], vec![0.0; size * m]);
-        for (tile, (ids, labels)) in
-            curved.ids.chunks(size).zip(curved.labels.chunks(size)).enumerate()
-        {
-            if tile % 16 == 0 && self.alarm.ringing().is_some() {
-                break;
-            }
-            let (scores, terms) = (&mut scores[..ids.len() * k], &mut terms[..ids.len() * m]);
-            let curvatures = &curved.curvatures[tile * size * m..];
-            let (sooner, later) = halves(&curved.ids[tile * size + ids.len()..], size);
-            gradient.reader.expect_dense(sooner);
-            gradient.reader.scores(ids, weights, scores);
-            gradient.reader.expect_dense(later);
-            coding.to_terms(labels, scores, 0.0, terms);
-            vector::update(terms, curvatures, |u, h| u * h);
-            if self.rule.couples() {
-                let rows = terms
-                    .chunks_mut(m)
-                    .zip(curvatures.chunks(m))
-                    .zip(&curved.couplings[tile * size..]);
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        for ((terms, h), coupling) in rows {
-                            let shared = coupling * vector::sum(terms);
-                            terms.iter_mut().zip(h).for_each(|(term, h)| *term -= shared * h);
-                        }
-                    },
-                );
-            }
-            coding.to_scores(labels, terms, scores);
-            gradient.add(ids, scores);
-        }
-        self.curved = Some(curved);
-        gradient.finish()
-    }
-
     fn flows(&self) -> Vec<f64> {
         let coding = &self.rule.coding;
         let (mut flows, mut out) = (zeros(coding.flow_count()), Derivatives::default());
@@ -363,73 +272,5 @@ impl<'a> Share<'a> {
             gradient.add_nonzero(rows.ids, &mut scores);
         }
         Sums { values: gradient.finish(), ..sums }
-    }
-}
-
-/// The next `count` rows in two parts, for two products to fetch one each as they work.
-fn halves(rows: &[u32], count: usize) -> (&[u32], &[u32]) {
-    let count = count.min(rows.len());
-    rows[..count].split_at(count / 2)
-}
-
-/// A running sum of rows times factors.
-struct Gradient<'a> {
-    reader: Reader<'a>,
-    recent: Weights,
-    recent_rows: usize,
-    total: Vec<f64>,
-    kept: Vec<u32>,
-}
-
-impl<'a> Gradient<'a> {
-    fn new(features: &'a Features, outputs: usize, precision: Precision) -> Self {
-        let (reader, recent) = (
-            Reader::new(features, outputs, precision),
-            Weights::zeros(features, outputs, precision),
-        );
-        Self {
-            reader,
-            recent,
-            recent_rows: 0,
-            total: zeros(features.width() * outputs),
-            kept: Vec::new(),
-        }
-    }
-
-    fn add(&mut self, ids: &[u32], factors: &[f64]) {
-        if self.recent_rows >= SINGLE_RUN && self.recent.precision() == Precision::Single {
-            self.recent.add_to(0, &mut self.total);
-            self.recent.clear();
-            self.recent_rows = 0;
-        }
-        self.reader.add(ids, factors, &mut self.recent);
-        self.recent_rows += ids.len();
-    }
-
-    /// As [`Self::add`], but never reads a row whose factors are all zero. Spoils `factors`.
-    fn add_nonzero(&mut self, ids: &[u32], factors: &mut [f64]) {
-        let (k, mut count) = (factors.len() / ids.len(), 0);
-        let mut kept = std::mem::take(&mut self.kept);
-        kept.resize(ids.len(), 0);
-        for (r, &id) in ids.iter().enumerate() {
-            kept[count] = id;
-            if k == 1 {
-                // Free of branches, which would often be mispredicted.
-                factors[count] = factors[r];
-                count += usize::from(factors[r] != 0.0);
-            } else if factors[r * k..][..k].iter().any(|&factor| factor != 0.0) {
-                if count < r {
-                    factors.copy_within(r * k..(r + 1) * k, count * k);
-                }
-                count += 1;
-            }
-        }
-        self.add(&kept[..count], factors);
-        self.kept = kept;
-    }
-
-    fn finish(mut self) -> Vec<f64> {
-        self.recent.add_to(0, &mut self.total);
-        self.total
     }
 }

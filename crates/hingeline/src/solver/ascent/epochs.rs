@@ -29,10 +29,9 @@ pub(super) struct Ascent<'a> {
 impl<'a> Ascent<'a> {
     pub fn new(rows: Rows<'a>, norms: &'a [f64], task: &Task<'a>) -> Self {
         let (k, n, shape) = (task.outputs(), rows.ids.len(), &rows.shape);
-        let moderate = [shape.mean_norm, task.rule.c * shape.mean_weight]
-            .iter()
-            .all(|size| (1e-10..1e10).contains(size));
-        let narrow = moderate && task.goal.tol >= 1e-6 * task.stiffness(shape).max(1.0);
+
+        let narrow =
+            task.is_moderate(shape) && task.goal.tol >= 1e-6 * task.stiffness(shape).max(1.0);
         let precision = if narrow { Precision::Single } else { Precision::Double };
         // Meeting costs a pass over the weights, and an epoch needs several meetings.
         let window = (2 * shape.width / shape.entries_per_row).max(n / 32).max(4 * RUN);

@@ -46,6 +46,8 @@ impl Few {
             * self.side
             * if shape.sparse { (self.side / self.entries).sqrt().max(1.0) * 0.25 } else { 1.0 };
         let rows = draws.max(0.5 * shape.step_work(self.columns.len()) / per_row);
+        // Rows that cost less than factoring their matrix are not worth saving.
+        let rows = rows.max(k * self.side.powi(3) / 3.0 / per_row);
         let work = rows.min(point.curved.min(shape.rows) as f64) * per_row
             + k * (200.0 * shape.rows as f64 + (100.0 + shape.traffic) * self.side.powi(2));
         (rows / shape.rows as f64, work + shape.latency)

@@ -21,16 +21,17 @@ impl Lasso<'_> {
         let is_factored =
             subspace.factors.iter().map(|(members, _)| members.len()).sum::<usize>() == free.len();
         let (accuracy, limit) = match subspace.hessian {
-            Some(_) => (0.1, 60),
+            Some(_) => (0.25, 60),
             None => (if is_factored { 1e-3 } else { 0.1 }, 25),
         };
         let (direction, _) = conjugate_gradients(&mut subspace, downhill.clone(), accuracy, limit)?;
         let (step, changes) = subspace.search(&downhill, direction)?;
+
         self.spent += subspace.work;
         self.caution = match step {
             ..0.2 => (10.0 * self.caution).clamp(1e-3, 0.3),
-            1.0 => 0.2 * self.caution,
-            _ => self.caution,
+            1.0 => 0.4 * self.caution,
+            _ => (4.0 * self.caution).min(0.3),
         };
         for (i, change) in free.into_iter().zip(changes) {
             self.values[i] += change;
