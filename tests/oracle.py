@@ -16,6 +16,7 @@ SHAPES = {
     "wide": (24, 50),
     "long": (700, 16),
     "text": (240, 900),
+    "classes": (200, 50),
     "wide-text": (400, 4000),
     "big": (6000, 60),
     "big-text": (3000, 20000),
@@ -90,7 +91,7 @@ class Problem:
         if self.class_weights == "balanced":
             totals = np.bincount(self.data[1], self.sample_weight)
             return totals.mean() / totals
-        return np.array([3, 0.5, 1, 2] if self.class_weights else [1] * 4, float)[: self.classes]
+        return np.resize([3, 0.5, 1, 2] if self.class_weights else 1.0, self.classes)
 
     @property
     def spreads(self):

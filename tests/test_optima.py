@@ -116,6 +116,15 @@ def test_large_problems_never_bound_above_a_tighter_fit(form, l1_ratio, shape, s
     assert_certified(problem, storage, problem.objective(*problem.coefficients(tight)))
 
 
+@pytest.mark.parametrize("storage", ["dense", "dense32"])
+@pytest.mark.parametrize("bias", ["free", "none"])
+@pytest.mark.parametrize("flavour", ["separable", "scales"])
+@pytest.mark.parametrize("scheme", ["joint", "ovr"])
+def test_many_classes_with_few_rows_each(scheme, flavour, bias, storage):
+    options = {"shape": "classes", "flavour": flavour, "bias": bias, "C": 10.0}
+    assert_certified(replace(Problem("softmax", scheme, 12), **options), storage)
+
+
 @pytest.mark.parametrize("l1_ratio", [0.9, 1.0])
 @forms([form for form in HINGES if form.loss == "hinge"])
 def test_l1_hinges_on_wide_sparse_rows(form, l1_ratio):

@@ -23,16 +23,28 @@ impl Matrix<'_> {
             let (j, x) = entry(j, x);
             ((j as usize) < columns) & (x != 0.0)
         };
-        each_precision!(self.values, like => match sparse {
-            true => self.gather_sparse(like, rows, columns, keeps, &entry),
-            false => self.gather_dense(like, rows, columns, &entry),
+        each_precision!(self.values, values => match sparse {
+            true => self.gather_sparse(values, rows, columns, keeps, &entry),
+            false => self.gather_dense(values, rows, columns, |row, line| {
+                self.for_each_in_row(row, |j, x| {
+                    let (j, x) = entry(j, x);
+                    if let Some(slot) = line.get_mut(j as usize) {
+                        *slot = Real::narrow(x);
+                    }
+                });
+            }),
         })
     }
 
     /// Copies these columns, given in order, of `rows`.
     pub(crate) fn gather_columns(&self, rows: &[u32], columns: &[u32]) -> MatrixBuf {
         if !self.is_sparse() {
-            return each_precision!(self.values, values => self.pick(values, rows, columns));
+            return each_precision!(self.values, values => {
+                self.gather_dense(values, rows, columns.len(), |row, line| {
+                    let row = &values[self.span(row)];
+                    line.iter_mut().zip(columns).for_each(|(to, &j)| *to = row[j as usize]);
+                })
+            });
         }
         // A bit for each column stays in cache where a number for each would not.
         let mut words = vec![(0_u32, 0_u32); self.columns.div_ceil(32)];
@@ -45,51 +57,33 @@ impl Matrix<'_> {
             let (bits, first) = words[j / 32];
             (first + (bits & ((1 << (j % 32)) - 1)).count_ones(), value)
         };
-        each_precision!(self.values, values => self.gather_sparse(values, rows, columns.len(), keeps, entry))
+        each_precision!(self.values, values => {
+            self.gather_sparse(values, rows, columns.len(), keeps, entry)
+        })
     }
 
-    fn pick<V: Real>(&self, values: &[V], rows: &[u32], columns: &[u32]) -> MatrixBuf
-    where
-        ValuesBuf: From<Vec<V>>,
-    {
-        let mut picked: Vec<V> = zeros(rows.len() * columns.len());
-        let share = rows.len().div_ceil(threads::shares(picked.len())).max(1);
-        let parts = rows.chunks(share).zip(picked.chunks_mut(share * columns.len().max(1)));
-        threads::map(parts.collect(), |(rows, picked)| {
-            for (at, line) in picked.chunks_mut(columns.len()).enumerate() {
-                rows.get(at + 1)
-                    .inspect(|&&next| prefetch_start(&values[self.span(next as usize)], 4096));
-                let row = &values[self.span(rows[at] as usize)];
-                line.iter_mut().zip(columns).for_each(|(to, &j)| *to = row[j as usize]);
-            }
-        });
-        MatrixBuf { rows: rows.len(), columns: columns.len(), values: picked.into(), pattern: None }
-    }
-
+    /// A dense matrix whose rows `fill` makes from these, in the precision of `values`.
     fn gather_dense<V: Real>(
         &self,
-        _like: &[V],
+        values: &[V],
         rows: &[u32],
         columns: usize,
-        entry: &(impl Fn(usize, f64) -> (u32, f64) + Sync),
+        fill: impl Fn(usize, &mut [V]) + Sync,
     ) -> MatrixBuf
     where
         ValuesBuf: From<Vec<V>>,
     {
-        let mut values: Vec<V> = zeros(rows.len() * columns);
-        let share = rows.len().div_ceil(threads::shares(self.stored())).max(1);
-        let parts = rows.chunks(share).zip(values.chunks_mut(share * columns.max(1)));
-        threads::map(parts.collect(), |(rows, values)| {
-            for (&row, line) in rows.iter().zip(values.chunks_mut(columns)) {
-                self.for_each_in_row(row as usize, |j, x| {
-                    let (j, x) = entry(j, x);
-                    if let Some(slot) = line.get_mut(j as usize) {
-                        *slot = V::narrow(x);
-                    }
-                });
+        let mut copy: Vec<V> = zeros(rows.len() * columns);
+        let share = rows.len().div_ceil(threads::shares(copy.len())).max(1);
+        let parts = rows.chunks(share).zip(copy.chunks_mut(share * columns.max(1)));
+        threads::map(parts.collect(), |(rows, copy)| {
+            for (at, line) in copy.chunks_mut(columns).enumerate() {
+                let next = rows.get(at + 1).map_or(0..0, |&next| self.span(next as usize));
+                prefetch_start(&values[next], 4096);
+                fill(rows[at] as usize, line);
             }
         });
-        MatrixBuf { rows: rows.len(), columns, values: values.into(), pattern: None }
+        MatrixBuf { rows: rows.len(), columns, values: copy.into(), pattern: None }
     }
 
     /// Marks the entries to keep, and then copies them straight to their places.

@@ -97,12 +97,16 @@ impl Weights {
     pub fn squared_norm(&self) -> f64 {
         with_real!(self.precision, T => {
             let parts = self.numbers.get::<T>()[..self.len].chunks(4096);
-            dispatch!(level(), simd => parts.fold(0.0, #[inline(always)] |sum, part| sum + dense::dot(simd, part, part).widen()))
+            let square = |part: &[T]| dispatch!(level(), simd => dense::dot(simd, part, part));
+            parts.map(|part| square(part).widen()).sum()
         })
     }
 
     pub fn copy_from(&mut self, other: &Self) {
-        with_real!(self.precision, T => self.numbers.get_mut::<T>()[..self.len].copy_from_slice(&other.numbers.get()[..self.len]));
+        with_real!(self.precision, T => {
+            let numbers = &mut self.numbers.get_mut::<T>()[..self.len];
+            numbers.copy_from_slice(&other.numbers.get()[..self.len]);
+        });
     }
 
     /// Sets both to their mean.

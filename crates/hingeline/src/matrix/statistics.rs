@@ -192,10 +192,11 @@ impl Features<'_> {
     fn norms_of(&self, rows: &[u32], norms: &mut [f64]) {
         let width = self.width();
         if self.x.is_sparse() {
-            each_precision!(self.x.values, values => vectorized(#[inline(always)] || for (norm, &row) in norms.iter_mut().zip(rows) {
-               let (chunks, rest) = values[self.x.span(row as usize)].as_chunks::<8>();
-               let add = |sums: [f64; 8], chunk: &[_; 8]| std::array::from_fn(|i| sums[i] + Real::widen(chunk[i]).powi(2));
-               *norm = vector::sum(&chunks.iter().fold([0.0; 8], add)) + rest.iter().map(|x| x.widen().powi(2)).sum::<f64>();
+            let rows = norms.iter_mut().zip(rows);
+            each_precision!(self.x.values, values => vectorized(#[inline(always)] || {
+                for (norm, &row) in rows {
+                    *norm = sum_of_squares(&values[self.x.span(row as usize)]);
+                }
             }));
             return;
         }
@@ -208,4 +209,14 @@ impl Features<'_> {
                *norm = dot(simd, &line[..width - 1], line);});
         }
     }
+}
+
+#[inline(always)]
+fn sum_of_squares<V: Real>(values: &[V]) -> f64 {
+    let (chunks, rest) = values.as_chunks::<8>();
+    let add = |sums: [f64; 8], chunk: &[V; 8]| {
+        std::array::from_fn(|i| sums[i] + chunk[i].widen().powi(2))
+    };
+    vector::sum(&chunks.iter().fold([0.0; 8], add))
+        + rest.iter().map(|x| x.widen().powi(2)).sum::<f64>()
 }

@@ -87,7 +87,13 @@ fn products_match_plain_loops_at_awkward_sizes() {
                     assert_close(&sums.to_theta(), (0..p * k).map(sum), tolerance);
 
                     let mut gram = vec![0.0; p * p];
-                    features.add_gram(&rows, &weights, (precision, 1), &mut gram, &|| false);
+                    features.add_gram(
+                        &rows,
+                        &weights,
+                        (precision, 1 + d % 2 + k % 2),
+                        &mut gram,
+                        &|| false,
+                    );
                     let cell =
                         |i: usize, j: usize| (0..m).map(|r| 0.7 * entry(r, i) * entry(r, j)).sum();
                     let lower =
@@ -97,6 +103,35 @@ fn products_match_plain_loops_at_awkward_sizes() {
                     let norm = |r: usize| (0..d).map(|j| entry(r, j).powi(2)).sum();
                     assert_close(&features.squared_norms(&rows).unwrap(), (0..m).map(norm), 1e-11);
                 });
+            }
+        }
+    }
+}
+
+#[test]
+fn copies_of_columns_and_transposes_hold_the_same_entries() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    // The last is large enough for the threads to share.
+    for (n, d) in [(1, 1), (5, 64), (9, 200), (1500, 333)] {
+        let mut values = random(&mut rng, n * d);
+        values.iter_mut().for_each(|x| *x = if rng.f64() < 0.6 { *x } else { 0.0 });
+        let rows: Vec<u32> = (0..n as u32).filter(|row| row % 7 != 3).collect();
+        let columns: Vec<u32> = (0..d as u32).filter(|_| rng.bool()).collect();
+        let entry = |row: u32, j: usize| values[row as usize * d + j];
+        for x in storages(&values, n, d) {
+            let copies = || {
+                (
+                    x.view().gather_columns(&rows, &columns),
+                    Features::new(x.view(), 2.0).transposed(&rows),
+                )
+            };
+            let (part, transposed) = crate::with_threads(3, copies).unwrap();
+            for (r, &row) in rows.iter().enumerate() {
+                for (place, &j) in columns.iter().enumerate() {
+                    assert_eq!(part.view().get(r, place), entry(row, j as usize));
+                }
+                (0..d).for_each(|j| assert_eq!(transposed.view().get(j, r), entry(row, j)));
+                assert_eq!(transposed.view().get(d, r), 2.0);
             }
         }
     }
