@@ -31,6 +31,17 @@ impl Coding {
         }
     }
 
+    /// The coding of just some independent scores. Joint ones cannot be parted.
+    pub fn only(&self, scores: std::ops::Range<usize>) -> Self {
+        match self {
+            Self::Signs { first, factors } => Self::Signs {
+                first: first + scores.start as u32,
+                factors: factors[scores].to_vec(),
+            },
+            Self::Joint { .. } => self.clone(),
+        }
+    }
+
     /// The number of terms in a row.
     pub fn terms(&self) -> usize {
         self.outputs() - usize::from(self.is_joint())

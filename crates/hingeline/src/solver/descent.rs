@@ -187,7 +187,10 @@ impl Descent<'_> {
                 rows.ask(Request::Start(self.theta.as_slice().into()))?;
                 sums = rows.ask(Request::Gradient(Precision::Double))?;
             }
+            // Independent scores that hold each other up are better solved apart.
+            let can_part = task.outputs() > 1 && !task.rule.coding.is_joint();
             if trend.has_stalled()
+                || (can_part && trend.flat > 100)
                 || self.method.schedule().spent > patience
                 || !objective.is_finite()
                 || monitor.stop().is_some()

@@ -6,7 +6,7 @@ use super::prepare::Prepared;
 use super::{Classes, Goal, Holder, Solution, Start, Task, unbounded};
 use crate::control::Monitor;
 use crate::matrix::{Features, vector, zeros};
-use crate::objective::{Coding, LossKind, Penalty, Rule};
+use crate::objective::{LossKind, Penalty, Rule};
 use crate::{
     Bias, Certificate, Fit, Link, Loss, Matrix, Model, Progress, Result, Settings, Stop, Strength,
     threads,
@@ -75,10 +75,7 @@ impl Training<'_> {
     ) -> Result<Solution> {
         let rule = self.rule();
         let (k, shape) = (rule.coding.outputs(), rows.shape());
-        let Coding::Signs { first, factors } = &rule.coding else {
-            return self.solve_part(rows, &rule, warm, monitor);
-        };
-        if k == 1 {
+        if rule.coding.is_joint() || k == 1 {
             return self.solve_part(rows, &rule, warm, monitor);
         }
         // Scores solved together share each pass over the rows, but also each step's length.
@@ -93,12 +90,24 @@ impl Training<'_> {
             false if rule.loss.is_kinked() => 1,
             false => 32,
         };
-        let parts = threads::parts(k, k.div_ceil(size));
+        // Parts that hold large matrices go one at a time, with the threads inside each.
+        let light = row_by_row || 64 * shape.width.pow(2) * size * side_by_side < shape.budget;
+        let batch = if light && side_by_side > 1 { 8 * side_by_side } else { 1 };
+        self.solve_in_parts(rows, &rule, (size, batch), warm, monitor)
+    }
+
+    /// Solves independent scores in parts of about `size`, a `batch` of parts at once.
+    fn solve_in_parts(
+        &self,
+        rows: &dyn Holder,
+        rule: &Rule,
+        (size, batch): (usize, usize),
+        warm: Option<Start>,
+        monitor: &mut Monitor,
+    ) -> Result<Solution> {
+        let k = rule.coding.outputs();
         let solve = |part: Range<usize>| {
-            let coding = Coding::Signs {
-                first: first + part.start as u32,
-                factors: factors[part.clone()].to_vec(),
-            };
+            let rule = Rule { coding: rule.coding.only(part.clone()), ..rule.clone() };
             let pick = |all: &Vec<f64>| {
                 all.chunks(k).flat_map(|row| &row[part.clone()]).copied().collect()
             };
@@ -106,21 +115,25 @@ impl Training<'_> {
                 theta: pick(&warm.theta),
                 slopes: warm.slopes.as_ref().map(pick),
             });
-            let mut monitor = monitor.clone();
-            let solution =
-                self.solve_part(rows, &Rule { coding, ..rule.clone() }, warm, &mut monitor)?;
-            Ok((part, solution, monitor.history))
+            let mut own = monitor.clone();
+            let mut solution = self.solve_part(rows, &rule, warm, &mut own)?;
+            if solution.stop == Stop::Precision && part.len() > 1 {
+                // One score can cut every step short for the others.
+                own = monitor.clone();
+                solution = self.solve_in_parts(
+                    rows,
+                    &rule,
+                    (1, 1),
+                    Some(solution.into_start()),
+                    &mut own,
+                )?;
+            }
+            Ok((part, solution, own.history))
         };
-        // Parts that hold large matrices go one at a time, with the threads inside each.
-        let light = row_by_row || 64 * shape.width.pow(2) * size * side_by_side < shape.budget;
         let mut whole: Option<Solution> = None;
         let mut history = Vec::new();
-        for batch in parts.chunks(if light { 8 * side_by_side } else { 1 }) {
-            let solved: Vec<Result<_>> = match side_by_side {
-                1 => batch.iter().cloned().map(solve).collect(),
-                _ => threads::map(batch.to_vec(), solve),
-            };
-            for result in solved {
+        for batch in threads::parts(k, k.div_ceil(size)).chunks(batch) {
+            for result in threads::map(batch.to_vec(), solve) {
                 let (part, solution, steps) = result?;
                 whole = Some(join(whole, solution, part, k));
                 history = add_histories(history, steps);

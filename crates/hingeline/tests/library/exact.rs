@@ -44,6 +44,12 @@ fn degenerate_problems_get_true_certificates_dense_and_sparse() {
 }
 
 #[test]
+fn one_score_against_the_rest_does_not_stall_the_others() {
+    let problem = Problem::new(3799);
+    assert!(problem.fit(&problem.data()).certificate.converged());
+}
+
+#[test]
 fn weights_are_repeats_and_the_order_of_rows_is_nothing() {
     for_seeds(1000..1100, |_, problem| {
         let (columns, sample) = (problem.sample.columns(), &problem.sample);
