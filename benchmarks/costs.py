@@ -1,5 +1,6 @@
 """Hingeline against itself and its budgets: interfaces, precision, memory and scaling."""
 
+import os
 import statistics
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+import cgroup
 import hingeline
 from duels import HINGELINE, run, scratch, train_json
 from problems import Generated, Problem, features_file, load
@@ -123,17 +125,27 @@ def report(session: Session) -> Row:
     return {"what": "a report on flights", "measured": measured, "goal": "2 s, 2 MB"}
 
 
-def _mapped_entry(folder: Path, copies: int) -> Entry:
+def _write_copies(folder: Path, path: str, copies: int) -> None:
+    """Writes shirts several times over, each a little changed, and leaves none of it in memory."""
+    X, _ = load(folder, "shirts")
+    with open(path, "wb") as file:
+        header = np.lib.format.header_data_from_array_1_0(X)
+        np.lib.format.write_array_header_1_0(
+            file, header | {"shape": (copies * len(X), X.shape[1])}
+        )
+        for noise in np.random.default_rng(0).random((copies, X.shape[1])):
+            (X * (1 + noise.astype(X.dtype) / 10)).tofile(file)
+        os.fsync(file)
+        if hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def _mapped_entry(folder: Path, path: str, group: Path | None) -> Entry:
     """A fit on a mapped file, with the process's anonymous memory read every few milliseconds."""
-    X, y = load(folder, "shirts")
-    path = scratch("x.npy")
-    written = np.lib.format.open_memmap(path, "w+", X.dtype, (copies, *X.shape))
-    for copy, noise in zip(
-        written, np.random.default_rng(0).random((copies, 1, X.shape[1])), strict=True
-    ):
-        np.multiply(X, 1 + noise.astype(X.dtype) / 10, out=copy)
-    written.flush()
-    mapped, labels = np.load(path, mmap_mode="r").reshape(-1, X.shape[1]), np.tile(y, copies)
+    if group:
+        cgroup.join(group)
+    mapped = np.load(path, mmap_mode="r")
+    labels = np.resize(np.load(folder / "shirts" / "train-y.npy"), len(mapped))
     peak, done = [0], threading.Event()
 
     def watch() -> None:
@@ -148,14 +160,22 @@ def _mapped_entry(folder: Path, copies: int) -> Entry:
         finally:
             done.set()
 
-    return job, lambda model: {"own": peak[0], "file": mapped.nbytes, "gap": model.duality_gap_}
+    return job, lambda model: {"own": peak[0], "gap": model.duality_gap_}
 
 
 def mapped_file(session: Session) -> Row:
-    fit = session.ours("mapped file", _mapped_entry, session.data, 12)
-    sizes = f"{megabytes(fit['own'])} / {megabytes(fit['file'])} = {fit['own'] / fit['file']:.2f}"
+    """Under the cap, which counts the file's cached pages too, every pass reads from the disk."""
+    path = scratch("x.npy")
+    _write_copies(session.data, path, 12)
+    size = os.path.getsize(path)
+    with cgroup.capped(size // 4) as group:
+        fit = session.ours("mapped file", _mapped_entry, session.data, path, group)
+    if "own" not in fit:
+        raise TimeoutError("the fit on a mapped file did not end within the cap; raise --cap")
+    sizes = f"{megabytes(fit['own'])} / {megabytes(size)} = {fit['own'] / size:.2f}"
+    cap = f"under a cgroup's cap of {megabytes(size / 4)}" if group else "with no cap"
     return {
         "what": "peak anonymous memory of the whole process / the mapped file that it fits",
-        "measured": f"{sizes}, in {duration(fit)} to a gap of {fit['gap']:.0e}",
+        "measured": f"{sizes}, in {duration(fit)} to a gap of {fit['gap']:.0e}, {cap}",
         "goal": "at most 0.25",
     }
