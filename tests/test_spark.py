@@ -150,8 +150,8 @@ class TestOnLocalCores:
         received, ask = [], _blocks.Blocks.ask
 
         def counted(*arguments):
-            received.append(len(answer := ask(*arguments)))
-            return answer
+            received.append(sum(map(len, answers := ask(*arguments))))
+            return answers
 
         monkeypatch.setattr(_blocks.Blocks, "ask", counted)
         model = kind(regParam=1 / len(y), standardization=False).fit(rows)
@@ -159,7 +159,7 @@ class TestOnLocalCores:
         local = getattr(hingeline, kind.__name__)(**options).fit(X, y)
         assert model.certificate["objective"] == pytest.approx(local.objective_, rel=1e-4)
         assert model.certificate["lower_bound"] <= local.objective_
-        assert max(received) < X.nbytes / 4
+        assert max(received) < X.nbytes / 4 and sum(received) < X.nbytes / 2
 
     @pytest.mark.parametrize(
         ("classes", "params"),
@@ -227,7 +227,7 @@ class TestOnLocalCores:
     def test_a_tree_of_merges_keeps_the_order(self, spark):
         letters = spark.sparkContext.parallelize(enumerate("abcdefghijklmnopqr"), 18)
         tree = _blocks.reduce_in_order(letters, lambda parts: f"({''.join(parts)})", depth=2)
-        assert tree == "((abcdefghijklmnop)(qr))"
+        assert tree == ["(abcdefghijklmnop)", "(qr)"]
 
 
 def test_on_separate_executor_processes():

@@ -13,20 +13,21 @@ use crate::error::Result;
 use crate::fit::FitParts;
 use crate::plain::{Plain, decode, encode};
 
-/// `ask` takes a question and its overhead to every block of rows, and returns their merged answer.
+/// `ask` takes a question and its overhead to every block of rows, and returns their answers in
+/// a fixed order.
 #[pyfunction]
 pub fn remote_fit<'py>(
     py: Python<'py>,
     settings: Plain<Settings>,
-    survey: &[u8],
+    survey: Vec<PyBackedBytes>,
     classes: usize,
     ask: Py<PyAny>,
 ) -> Result<Bound<'py, PyDict>> {
-    let (survey, raised) = (decode(survey)?, OnceLock::new());
+    let (survey, raised) = (decoded(survey)?, OnceLock::new());
     let round = |question: &Question| {
         let answer: PyResult<Answer> = Python::attach(|py| {
             let answer = ask.call1(py, (encode(question)?, question.overhead()))?;
-            decode(answer.bind(py).extract()?)
+            decoded(answer.extract(py)?)
         });
         answer.map_err(|error| Error::Remote(raised.get_or_init(|| error).to_string()))
     };
@@ -45,8 +46,8 @@ pub fn survey_question() -> Result<(Vec<u8>, usize)> {
 }
 
 #[pyfunction]
-pub fn surveyed_classes(survey: &[u8]) -> Result<usize> {
-    Ok(decode::<Answer>(survey)?.classes())
+pub fn surveyed_classes(survey: Vec<PyBackedBytes>) -> Result<usize> {
+    Ok(decoded(survey)?.classes())
 }
 
 /// The merged answers of some numbered blocks.
@@ -58,19 +59,21 @@ pub fn answer(
     threads: usize,
 ) -> Result<Vec<u8>> {
     let question: Question = decode(question)?;
-    merged(blocks.map(|block| {
+    let mut total = Answer::default();
+    for block in blocks {
         let (number, rows): (u64, Rows<'_>) = block?.extract()?;
-        rows.with(|data| Ok(py.detach(|| question.answer(data, number, threads))?))
-    }))
+        total = total
+            .merge(rows.with(|data| Ok(py.detach(|| question.answer(data, number, threads))?))?);
+    }
+    Ok(encode(&total)?)
 }
 
 #[pyfunction]
 pub fn merge(answers: Vec<PyBackedBytes>) -> Result<Vec<u8>> {
-    merged(answers.iter().map(|answer| Ok(decode(answer)?)))
+    Ok(encode(&decoded(answers)?)?)
 }
 
-fn merged(mut answers: impl Iterator<Item = Result<Answer>>) -> Result<Vec<u8>> {
-    let total =
-        answers.try_fold(Answer::default(), |total, next| Result::Ok(total.merge(next?)))?;
-    Ok(encode(&total)?)
+/// The merged answer.
+fn decoded(answers: Vec<PyBackedBytes>) -> PyResult<Answer> {
+    answers.into_iter().try_fold(Answer::default(), |total, next| Ok(total.merge(decode(&next)?)))
 }

@@ -30,6 +30,9 @@ Answer = bytes | ValueError
 #: Small enough to stay in the processor's cache on its way from the JVM, which halves a round.
 _BLOCK_MEGABYTES = 3
 
+#: The rows in one Arrow batch. The session's default of 10,000 makes the JVM grow huge buffers.
+_BATCH_ROWS = 500
+
 #: Blocks are joined until they have this many bytes for each number of overhead, or in all.
 _BYTES_PER_NUMBER, _JOINED_BYTES = 128, 128 << 20
 
@@ -96,7 +99,7 @@ def _join(blocks: list[Any]) -> Any:
         ends = np.concatenate(
             [[0], *map(np.diff, offsets)], dtype=np.uintp, casting="unsafe"
         ).cumsum()
-        x = np.concatenate(values), np.concatenate(indices), ends, widths[0]
+        x: Features = np.concatenate(values), np.concatenate(indices), ends, widths[0]
     else:
         x = np.concatenate(xs)
     return x, np.concatenate(labels), None if weights[0] is None else np.concatenate(weights)
@@ -134,21 +137,32 @@ def _answer(question: bytes, overhead: int, partition: int, blocks: Iterable[Blo
 
 def reduce_in_order(
     values: RDD[tuple[int, Any]], fold: Callable[[list[Any]], Any], depth: int
-) -> Any:
-    """Folds each partition's numbered value in a tree whose shape is fixed.
+) -> list[Any]:
+    """Folds each partition's numbered value in a tree whose shape is fixed, until few are left.
 
     Spark's own `treeReduce` folds values as they arrive, so its sums differ from run to run.
     """
 
-    def folded(numbered: Iterable[tuple[int, Any]]) -> Any:
-        return fold([value for _, value in sorted(numbered, key=lambda pair: pair[0])])
+    def ordered(numbered: Iterable[tuple[int, Any]]) -> list[Any]:
+        return [value for _, value in sorted(numbered, key=lambda pair: pair[0])]
 
     count = values.getNumPartitions()
     fan = max(math.ceil(count ** (1 / depth)), _DIRECT_ANSWERS)
     while count > fan:
         count = math.ceil(count / fan)
-        values = values.groupBy(lambda pair: pair[0] // fan, count, int).mapValues(folded)
-    return folded(values.collect())
+        values = values.groupBy(lambda pair: pair[0] // fan, count, int)
+        values = values.mapValues(lambda numbered: fold(ordered(numbered)))
+    return ordered(values.collect())
+
+
+def _arrow_batches(rows: DataFrame) -> RDD[bytes]:
+    """The public route to them passes the rows through Python twice, and is three times slower."""
+    # A session of its own sets the batches' size, and leaves the user's settings alone.
+    session = rows.sparkSession._jsparkSession.newSession()
+    session.conf().set("spark.sql.execution.arrow.maxRecordsPerBatch", str(_BATCH_ROWS))
+    writer = session.createDataFrame([], rows._jdf.schema())
+    batches = writer.toArrowBatchRdd(rows._jdf.queryExecution().executedPlan()).toJavaRDD()
+    return RDD(batches, rows.sparkSession.sparkContext, NoOpSerializer())
 
 
 class Blocks:
@@ -156,26 +170,23 @@ class Blocks:
 
     def __init__(self, rows: DataFrame, megabytes: float, depth: int) -> None:
         """`rows` has the vectors, the labels and perhaps the weights. A size of 0 is automatic."""
-        # The public route from Arrow to an RDD passes the rows through Python twice, and takes
-        # three times as long.
-        batches = rows._jdf.toArrowBatchRdd().toJavaRDD()
-        messages: RDD[bytes] = RDD(batches, rows.sparkSession.sparkContext, NoOpSerializer())
         pack = partial(_pack, to_arrow_schema(rows.schema), megabytes)
-        self._blocks = messages.mapPartitions(pack)
+        self._blocks = _arrow_batches(rows).mapPartitions(pack)
         self._depth, self.rounds = depth, 0
 
     def __enter__(self) -> Self:
-        self._blocks.persist(StorageLevel.MEMORY_AND_DISK)
+        # Blocks are bytes already. At a serialised level, every round would also decompress them.
+        self._blocks.persist(StorageLevel.MEMORY_AND_DISK_DESER)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._blocks.unpersist()
 
-    def ask(self, question: bytes, overhead: int) -> bytes:
-        """One round: every block's answer, merged. The first also fills the cache."""
+    def ask(self, question: bytes, overhead: int) -> list[bytes]:
+        """One round: the blocks' answers, merged into a few. The first also fills the cache."""
         self.rounds += 1
         answers = self._blocks.mapPartitionsWithIndex(partial(_answer, question, overhead))
-        return _checked(reduce_in_order(answers, _merged, self._depth))
+        return [*map(_checked, reduce_in_order(answers, _merged, self._depth))]
 
 
 def _checked(value: Any) -> Any:

@@ -79,8 +79,8 @@ impl Scratch {
 
     /// After [`Self::measure`]: finds the gradient in the scores, and adds `share` of it to the bias's.
     ///
-    /// If a row's step will move its own terms by `reach`, a hinge's kink is spread over that width,
-    /// so that a row near the margin is not carried far across it (Toulis and Airoldi, arXiv 1408.2923).
+    /// If a row's step will move its own terms by `reach`, a hinge's kink is spread over that
+    /// width, so that a row near the margin is not carried far across it.
     fn differentiate(&mut self, task: &Task, share: f64, reach: f64) {
         let block = Block { labels: &self.labels, weights: &self.weights };
         self.kink_slopes.resize(self.terms.len(), KINK_SLOPE);

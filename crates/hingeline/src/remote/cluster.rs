@@ -16,7 +16,7 @@ use crate::{Bias, Result, Settings, Stop, threads};
 
 /// Data of up to this many entries are simply sent to the driver.
 const SMALL: usize = 200_000;
-/// The most entries that the driver holds otherwise.
+/// The most entries that the driver holds in the sample, and again near the margin.
 const DRIVER_ENTRIES: usize = 24 << 20;
 /// The most rows, since every task is told which they are.
 const DRIVER_ROWS: usize = 1 << 20;

@@ -3,8 +3,8 @@
 //! The driver holds those rows. Each class's other rows on each side of the margin become one mean
 //! row (Park and Klabjan, arXiv 1607.01400). By Jensen's inequality that loss is nowhere above the
 //! true one, so its bound holds for the whole set, and the two agree wherever no other row crosses
-//! the margin. Each round fetches the rows that the last solution carried across. Rows are kept while
-//! there is room, so that no mistake is made twice.
+//! the margin. Each round fetches the rows that the last solution carried across. Rows are
+//! kept while there is room, so that no mistake is made twice.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -205,7 +205,9 @@ pub(super) fn solve(
         let near = Gathered::new(&parts, columns)?;
         let needed = 0.5 * goal.allowed(reached.objective(), bound);
         let tol = needed.max(0.01 * reached.gap()) / reached.objective();
-        let rough = Task { goal: Goal { tol, baseline: f64::INFINITY, ..goal }, ..*task };
+        let head_start = 3.0 * (reached.objective() / reached.gap().max(needed)).sqrt().min(30.0);
+        let rough =
+            Task { goal: Goal { tol, head_start, baseline: f64::INFINITY, ..goal }, ..*task };
         let reduced =
             cluster.solve_here(&near, &rough, reached.theta.clone(), &mut monitor.silent())?;
         (best, trial, bound) = (reached.theta, reduced.theta, bound.max(reduced.bound));

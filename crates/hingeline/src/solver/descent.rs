@@ -117,7 +117,7 @@ pub(super) fn first_sigma(task: &Task, shape: &Shape) -> Option<f64> {
     let crowding = (shape.rows as f64 / (4.0 * shape.width as f64)).max(1.0).powf(2.0);
     let gentle = 2.0 * crowding / task.stiffness(shape);
     match rule.loss.is_kinked() {
-        true => Some(0.5 * gentle.min(1.0) / rule.margin),
+        true => Some(0.5 * task.goal.head_start * gentle.min(1.0) / rule.margin),
         false => Some(gentle)
             .filter(|_| rule.loss.has_margin() && gentle < 0.1 && !task.goal.until_separated),
     }
@@ -231,7 +231,8 @@ impl Descent<'_> {
             if line.slope < 0.0 {
                 let aim = direction.as_slice().into();
                 // On a smooth loss, a full step that worked once will probably work again.
-                if (0.7..1.5).contains(&point.last_step)
+                let is_dear = rows.local().is_none();
+                if (is_dear || (0.7..1.5).contains(&point.last_step))
                     && !task.rule.loss.has_margin()
                     && !goal.exact
                 {
@@ -242,6 +243,7 @@ impl Descent<'_> {
                             &direction,
                             ahead.tally.loss - sums.tally.loss,
                             objective,
+                            is_dear,
                         )
                         .then_some(ahead);
                 } else {

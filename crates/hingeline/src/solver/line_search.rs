@@ -48,12 +48,14 @@ impl<'a> Line<'a> {
     }
 
     /// Whether a step of one is about the best, given the loss's gradient there and its `rise`.
+    /// Where each request is dear, any clear gain will do.
     pub fn is_near_one(
         &self,
         gradient: &[f64],
         direction: &[f64],
         rise: f64,
         objective: f64,
+        is_dear: bool,
     ) -> bool {
         let slope = vector::dot(gradient, direction) + self.penalty_slope(1.0);
         let kinks = self
@@ -62,8 +64,9 @@ impl<'a> Line<'a> {
             .map(|(value, change, l1)| l1 * ((value + change).abs() - value.abs()));
         let rise = rise + self.ridge.0 + 0.5 * self.ridge.1 + kinks.sum::<f64>();
         let is_short = slope < 0.5 * self.slope && self.task.penalty.l1_ratio == 0.0;
+        let is_flat = !is_short && slope <= -0.6 * self.slope;
         // A small slope alone could be a plateau far past the minimum.
-        !is_short && slope <= -0.6 * self.slope && rise <= 0.1 * self.slope + 1e-8 * objective
+        (is_dear || is_flat) && rise <= 0.1 * self.slope + 1e-8 * objective
     }
 
     /// Finds where the slope is near zero, by Newton's method inside a bracket. It looks at slopes
