@@ -117,12 +117,10 @@ def test_large_problems_never_bound_above_a_tighter_fit(form, l1_ratio, shape, s
 
 
 @pytest.mark.parametrize("storage", ["dense", "dense32"])
-@pytest.mark.parametrize("bias", ["free", "none"])
-@pytest.mark.parametrize("flavour", ["separable", "scales"])
-@pytest.mark.parametrize("scheme", ["joint", "ovr"])
-def test_many_classes_with_few_rows_each(scheme, flavour, bias, storage):
-    options = {"shape": "classes", "flavour": flavour, "bias": bias, "C": 10.0}
-    assert_certified(replace(Problem("softmax", scheme, 12), **options), storage)
+@pytest.mark.parametrize(("flavour", "bias"), [("separable", "none"), ("scales", "free")])
+@forms([replace(form, classes=12) for form in FORMS if form.classes > 2])
+def test_many_classes_with_few_rows_each(form, flavour, bias, storage):
+    assert_certified(replace(form, shape="classes", flavour=flavour, bias=bias, C=10.0), storage)
 
 
 @pytest.mark.parametrize("l1_ratio", [0.9, 1.0])

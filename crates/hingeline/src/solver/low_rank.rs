@@ -29,8 +29,14 @@ impl LowRank {
         squares: &[f64],
     ) -> Self {
         let (count, bias) = (heavy.ids.len(), squares.len() - 1);
-        let tail = TAIL_SPREAD * tail.max(0.01 * vector::sum(&heavy.weights));
-        let entry = |j: usize| point.task.penalty.factors(j).1 + tail * squares[j];
+        // The identity cancels by as much as the rows outweigh D, so D has a floor.
+        let precision =
+            if point.task.rule.loss.has_margin() { Precision::Double } else { point.precision() };
+        let (mass, is_single) = (vector::sum(&heavy.weights), precision == Precision::Single);
+        let least = |j: usize| mass * if j == bias || is_single { 1e-2 } else { 1e-8 };
+        let entry = |j: usize| {
+            point.task.penalty.factors(j).1 + TAIL_SPREAD * tail.max(least(j)) * squares[j]
+        };
         let inverse: Vec<f64> = (0..=bias)
             .map(entry)
             .map(|entry| 1.0 / if entry > 0.0 { entry } else { point.unit_curvature })
@@ -42,7 +48,6 @@ impl LowRank {
             .step_by(count + 1)
             .zip(&heavy.weights)
             .for_each(|(entry, weight)| *entry += weight.recip());
-        let precision = point.precision();
         Self { ids: heavy.ids, inverse, factor: Factor::new(&products, precision, 1), precision }
     }
 

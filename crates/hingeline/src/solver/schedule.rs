@@ -65,8 +65,16 @@ impl Schedule {
     /// What to build now, if anything.
     pub fn next(&mut self, point: &Point) -> Option<Plan> {
         let step = point.shape.step_work(point.task.outputs());
-        let plans =
-            forms(point).into_iter().map(|form| self.plan(point, form)).chain(self.low_rank(point));
+        let low_rank = self.low_rank(point);
+        // Under a margin, blocks of low rank are the blocks themselves, in a cheaper form.
+        let is_same = low_rank.is_some() && point.task.rule.loss.has_margin();
+        if is_same && self.rung == Some(3) {
+            self.rung = Some(2);
+        }
+        let forms = forms(point)
+            .into_iter()
+            .filter(|form| !(is_same && matches!(form, Form::Blocks { .. })));
+        let plans = forms.map(|form| self.plan(point, form)).chain(low_rank);
         let piecewise = point.task.rule.loss.has_margin();
         let ahead = if piecewise { f64::INFINITY } else { point.steps_left * step };
         let affordable = |plan: &Plan| match self.rung {
@@ -110,17 +118,24 @@ impl Schedule {
     /// Blocks of low rank, if a few rows for each score hold most of its curvature.
     fn low_rank(&self, point: &Point) -> Option<Plan> {
         let (shape, k) = (&point.shape, point.task.outputs());
-        let fits = (shape.budget / (k * if point.stiff { 12 } else { 6 })).isqrt();
-        let rank = (2 * shape.rows / k).min(2 * shape.width / 5).min(fits);
-        // Each slope bends its own score and the row's, and a row holds at most a quarter.
-        let fewest_rows = 8.0 * point.mass / (k as f64 * point.unit_curvature);
-        let suits = k > 1
-            && !shape.sparse
-            && shape.traffic == 0.0
-            && !point.task.rule.loss.has_margin()
-            && rank >= 16
-            && shape.rows <= 2 * rank * k
-            && fewest_rows <= rank as f64;
+        let has_margin = point.task.rule.loss.has_margin();
+        let fits = (shape.budget / (k * if point.stiff || has_margin { 12 } else { 6 })).isqrt();
+        let most = (2 * shape.width / 5).min(fits);
+        let (rank, suffices) = if has_margin {
+            // A joint term bends its own score and the row's.
+            let curved = point.curved * (1 + usize::from(point.task.rule.coding.is_joint())) / k;
+            ((2 * curved).max(16), curved <= most && !point.task.goal.exact)
+        } else {
+            // So does each slope, and a row holds at most a quarter.
+            let (rank, fewest) = (
+                most.min(2 * shape.rows / k),
+                8.0 * point.mass / (k as f64 * point.unit_curvature),
+            );
+            (rank, shape.rows <= 2 * rank * k && fewest <= rank as f64)
+        };
+        let suits =
+            k > 1 && !shape.sparse && shape.traffic == 0.0 && rank.min(most) >= 16 && suffices;
+        let rank = rank.min(fits);
         let work = k * (rank * shape.width * (rank + 100) + 600 * shape.rows)
             + 50 * shape.rows * shape.width;
         let plan = self.plan(point, Form::Diagonal);
