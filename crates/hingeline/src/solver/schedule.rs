@@ -19,15 +19,24 @@ pub(super) struct Plan {
     pub work: f64,
 }
 
+/// The kinds of plan, from the least faithful to the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rung {
+    Diagonal,
+    Shared,
+    LowRank,
+    Blocks,
+    Whole,
+}
+
 impl Plan {
-    /// Higher rungs are more faithful.
-    fn rung(&self) -> usize {
+    fn rung(&self) -> Rung {
         match self.form {
-            Form::Diagonal => 0,
-            Form::Shared => 1,
-            Form::Blocks { .. } if self.rank.is_some() => 2,
-            Form::Blocks { .. } => 3,
-            Form::Pairs => 4,
+            Form::Diagonal => Rung::Diagonal,
+            Form::Shared => Rung::Shared,
+            Form::Blocks { .. } if self.rank.is_some() => Rung::LowRank,
+            Form::Blocks { .. } => Rung::Blocks,
+            Form::Pairs => Rung::Whole,
         }
     }
 }
@@ -35,7 +44,7 @@ impl Plan {
 #[derive(Default)]
 pub(super) struct Schedule {
     /// The rung of the current plan, once there is one.
-    rung: Option<usize>,
+    rung: Option<Rung>,
     /// Work done since the last build, and since the form last changed.
     since_build: f64,
     since_change: f64,
@@ -68,8 +77,8 @@ impl Schedule {
         let low_rank = self.low_rank(point);
         // Under a margin, blocks of low rank are the blocks themselves, in a cheaper form.
         let is_same = low_rank.is_some() && point.task.rule.loss.has_margin();
-        if is_same && self.rung == Some(3) {
-            self.rung = Some(2);
+        if is_same && self.rung == Some(Rung::Blocks) {
+            self.rung = Some(Rung::LowRank);
         }
         let forms = forms(point)
             .into_iter()
@@ -77,27 +86,23 @@ impl Schedule {
         let plans = forms.map(|form| self.plan(point, form)).chain(low_rank);
         let piecewise = point.task.rule.loss.has_margin();
         let ahead = if piecewise { f64::INFINITY } else { point.steps_left * step };
+        // A matrix that costs under this many steps is built at every one.
+        let cheap = |plan: &Plan| match piecewise {
+            true if self.whole == Some(plan.form) => 3.5,
+            true => 1.0,
+            false => 0.3,
+        };
         let affordable = |plan: &Plan| match self.rung {
-            None => {
-                plan.rung() == 0 || plan.work <= step * if plan.rung() == 1 { 12.0 } else { 1.5 }
-            }
+            None => match plan.rung() {
+                Rung::Diagonal => true,
+                Rung::Shared => plan.work <= 12.0 * step,
+                _ => plan.work <= 1.5 * step,
+            },
             Some(current) if plan.rung() > current => {
                 plan.work <= (2.0 * self.since_change).min(0.7 * ahead)
             }
             Some(current) if plan.rung() < current => false,
-            Some(_)
-                if plan.work
-                    <= step
-                        * if self.whole == Some(plan.form) && piecewise {
-                            3.5
-                        } else if piecewise {
-                            1.0
-                        } else {
-                            0.3
-                        } =>
-            {
-                true
-            }
+            Some(_) if plan.work <= step * cheap(plan) => true,
             Some(_) if piecewise => plan.work <= 2.0 * self.waste + 0.3 * self.since_build,
             Some(_) => {
                 plan.work <= (1.3 * self.since_build / f64::from(self.builds)).min(0.4 * ahead)
@@ -167,7 +172,7 @@ impl Schedule {
         };
         let per_row = shape.gram_work_per_row as f64 + 40.0 * shape.entries_per_row as f64;
         // Later matrices serve for longer, so they repay more rows.
-        let is_first_blocks = matches!(form, Form::Blocks { .. }) && self.rung < Some(3);
+        let is_first_blocks = matches!(form, Form::Blocks { .. }) && self.rung < Some(Rung::Blocks);
         let growth = if point.smoothed || is_first_blocks { 2 } else { 1 + self.builds.min(4) };
         let extra = if point.task.penalty.l1_ratio > 0.0 { 2 } else { 0 };
         let least = DRAWS_PER_COLUMN * f64::from(growth + extra) * width * scores;

@@ -98,10 +98,8 @@ impl<'a> Lasso<'a> {
     pub fn minimise(mut self, accuracy: f64, budget: f64, mut hessian: Hessian) -> Result<Minimum> {
         let first = self.sweep();
         let mut last = first;
-
         while self.spent < budget && self.point.alarm.ringing().is_none() {
             let moved = self.sweep();
-
             if moved <= accuracy * accuracy * first * (1.0 - moved / last).max(1e-3) {
                 break;
             }
