@@ -100,7 +100,7 @@ def best_run(session: Session, problem: Problem, peer: str, tol: float, cap: flo
                 if spent + run["seconds"] > session.patience and error > TARGET / 10:
                     break
                 rung -= 1
-            elif any(_accurate(run) for run in runs.values()) or spent > cap or _stalled(runs):
+            elif any(_accurate(run) for run in runs.values()) or _stalled(runs):
                 break
             else:
                 # Far from the target, skip a rung. The walk turns back if that was too much.

@@ -62,7 +62,7 @@ class Session:
     def cap_for(self, ours: Figures, goal: float) -> float:
         if self.enough is None:
             return self.cap
-        return min(self.cap, max(2.0, self.enough * goal * ours["seconds"]))
+        return min(self.cap, max(10.0, self.enough * goal * ours["seconds"]))
 
 
 @dataclass(frozen=True)
