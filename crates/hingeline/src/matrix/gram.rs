@@ -6,20 +6,23 @@ use faer::{Accum, MatMut, MatRef};
 use super::factor::parallelism;
 use super::memory::{Aligned, prefetch_start};
 use super::simd::{Real, vectorized};
-
+use super::sparse::scatter;
 use super::view::each_precision;
 use super::{Features, Precision, vector, zeros};
 use crate::threads;
 
 /// A scattered multiply-add takes about as long as this many inside a matrix product.
-const SCATTER_COST: usize = 24;
+const SCATTER_COST: f64 = 24.0;
 const TILE_ROWS: usize = 256;
 
 impl Features<'_> {
     /// The work of adding one row to a Gram matrix, in a matrix product's multiply-adds.
     pub fn gram_work_per_row(&self) -> usize {
-        let entries = self.entries_per_row();
-        (SCATTER_COST * entries * entries).min(self.width() * (self.width() + 32)) / 2
+        // Long rows cost far more than their share, so the mean length would mislead.
+        let sample = (0..self.x.rows).step_by((self.x.rows / 512) | 1);
+        let squares = sample.clone().map(|row| ((self.x.span(row).len() + 1) as f64).powi(2));
+        let pairs = squares.sum::<f64>() / sample.len().max(1) as f64;
+        ((SCATTER_COST * pairs) as usize).min(self.width() * (self.width() + 32)) / 2
     }
 
     fn scatters(&self) -> bool {
@@ -121,10 +124,8 @@ impl Features<'_> {
                 if j >= first {
                     let column = &mut sums[(j - first) * width..][..width];
                     let factor = weight * values[at].widen();
-                    for (&i, x) in indices[at..].iter().zip(&values[at..]) {
-                        // SAFETY: a matrix's indices are below its width.
-                        *unsafe { column.get_unchecked_mut(i as usize) } += factor * x.widen();
-                    }
+                    // SAFETY: a matrix's indices are below its width.
+                    unsafe { scatter(&indices[at..], &values[at..], column, |_, x| factor * x) };
                     column[width - 1] += factor * self.constant;
                 }
                 at += 1;

@@ -50,9 +50,14 @@ fn assert_close(found: &[f64], expected: impl IntoIterator<Item = f64>, toleranc
 fn products_match_plain_loops_at_awkward_sizes() {
     let mut rng = fastrand::Rng::with_seed(1);
     let shapes = (0..=66).map(|d| (1 + d % 11, d, 1 + d * 7 % 13));
-    for (n, d, k) in
-        shapes.chain([(300, 5, 1), (37, 130, 10), (270, 19, 35), (9, 40, 90), (40, 300, 2)])
-    {
+    for (n, d, k) in shapes.chain([
+        (300, 5, 1),
+        (20, 90, 1),
+        (37, 130, 10),
+        (270, 19, 35),
+        (9, 40, 90),
+        (40, 300, 2),
+    ]) {
         let mut values = random(&mut rng, n * d);
         let density = if d > 100 { 0.05 } else { 0.6 };
         values.iter_mut().for_each(|x| *x = if rng.f64() < density { *x } else { 0.0 });

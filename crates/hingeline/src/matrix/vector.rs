@@ -90,6 +90,30 @@ pub fn sum_rows(values: &[f64], sums: &mut [f64]) {
     }
 }
 
+/// The places of those rows, `width` values each, that are not all zero. It is free of branches,
+/// which would often be mispredicted.
+pub fn nonzero_rows<'a>(values: &[f64], width: usize, places: &'a mut Vec<usize>) -> &'a [usize] {
+    places.resize(values.len() / width, 0);
+    let (places, mut count) = (&mut places[..], 0);
+    let mut note = |r: usize, is_nonzero: bool| {
+        places[count] = r;
+        count += usize::from(is_nonzero);
+    };
+    match width {
+        1 => values.iter().enumerate().for_each(|(r, &value)| note(r, value != 0.0)),
+        _ => vectorized(
+            #[inline(always)]
+            || {
+                for (r, row) in values.chunks_exact(width).enumerate() {
+                    // Shifting drops the sign of a negative zero.
+                    note(r, row.iter().fold(0, |bits, value| bits | value.to_bits()) << 1 != 0);
+                }
+            },
+        ),
+    }
+    &places[..count]
+}
+
 /// Applies a function of vectors to a slice of any length.
 macro_rules! in_place {
     ($values:expr, $function:ident) => {{

@@ -1,0 +1,71 @@
+//! Products of sparse rows with weights that lie feature by feature.
+//!
+//! A feature's weights are `stride` numbers: one, or a whole number of vectors, so that each
+//! non-zero costs a few vector operations for all outputs together.
+
+mod panels;
+mod single;
+
+use fearless_simd::dispatch;
+
+use panels::{add_panels, dot_panels, row};
+pub(super) use single::scatter;
+use single::{add_each, dot_each, is_long};
+
+use super::Features;
+use super::simd::{Real, level};
+use super::view::{Pattern, each_precision};
+
+#[inline(always)]
+fn entries<'a, V>(pattern: Pattern<'a>, values: &'a [V], row: u32) -> (&'a [u32], &'a [V]) {
+    let span = pattern.offsets[row as usize]..pattern.offsets[row as usize + 1];
+    (&pattern.indices[span.clone()], &values[span])
+}
+
+/// Writes `stride` scores for each row. The caller will next ask for the row `then`.
+pub(super) fn scores<T: Real>(
+    features: &Features,
+    pattern: Pattern,
+    (rows, then): (&[u32], Option<&u32>),
+    (weights, stride): (&[T], usize),
+    scores: &mut [T],
+) {
+    assert!(weights.len() >= features.width() * stride);
+    each_precision!(features.x.values, values => {
+        if stride == 1 {
+            let bias = weights[features.x.columns] * T::narrow(features.constant);
+            let each = if is_long(pattern) { dot_each::<_, _, true> } else { dot_each::<_, _, false> };
+            // SAFETY: the assertion showed that the weights reach past the matrix's indices.
+            return unsafe { each(pattern, values, (rows, then), (weights, bias), scores) };
+        }
+        for (&at, scores) in rows.iter().zip(scores.chunks_exact_mut(stride)) {
+            let row = row(features, pattern, values, at);
+            dispatch!(level(), simd => dot_panels(simd, row, weights, scores));
+        }
+    });
+}
+
+/// Adds each row to the weights, with `stride` factors for each row.
+pub(super) fn add<T: Real>(
+    features: &Features,
+    pattern: Pattern,
+    rows: &[u32],
+    factors: &[T],
+    (weights, stride): (&mut [T], usize),
+) {
+    assert!(weights.len() >= features.width() * stride);
+    each_precision!(features.x.values, values => {
+        if stride == 1 {
+            let each = if is_long(pattern) { add_each::<_, _, true> } else { add_each::<_, _, false> };
+            // SAFETY: the assertion showed that the weights reach past the matrix's indices.
+            let total = unsafe { each(pattern, values, rows, factors, weights) };
+            return weights[features.x.columns] += T::narrow(features.constant) * total;
+        }
+        for (&at, factors) in rows.iter().zip(factors.chunks_exact(stride)) {
+            if factors.iter().any(|&factor| factor != T::default()) {
+                let row = row(features, pattern, values, at);
+                dispatch!(level(), simd => add_panels(simd, row, factors, weights));
+            }
+        }
+    });
+}
