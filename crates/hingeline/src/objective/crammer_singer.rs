@@ -2,6 +2,7 @@
 
 use super::hinge::joint_shift;
 use super::{Anchor, Derivatives, TermLoss};
+use crate::matrix::{vector::sum, vectorized};
 
 pub(super) struct CrammerSinger;
 
@@ -18,64 +19,83 @@ impl TermLoss for CrammerSinger {
 
     fn derivatives(&self, terms: &[f64], anchor: Option<Anchor>, out: &mut Derivatives) {
         let size = terms.len() / out.couplings.len();
-        let results = out.slopes.chunks_mut(size).zip(out.curvatures.chunks_mut(size));
-        for (row, ((slopes, curvatures), coupling)) in results.zip(&mut out.couplings).enumerate() {
-            let terms = &terms[row * size..][..size];
-            *coupling = 0.0;
-            let Some(Anchor { multipliers, sigma }) = anchor else {
+        out.couplings.fill(0.0);
+        let Some(Anchor { multipliers, sigma }) = anchor else {
+            out.slopes.fill(0.0);
+            out.curvatures.fill(0.0);
+            for (slopes, terms) in out.slopes.chunks_mut(size).zip(terms.chunks(size)) {
                 let top = (0..size).fold(0, |top, j| if terms[j] > terms[top] { j } else { top });
-                slopes.fill(0.0);
-                curvatures.fill(0.0);
                 slopes[top] = f64::from(u8::from(terms[top] > 0.0));
-                continue;
-            };
-            for ((slope, t), a) in slopes.iter_mut().zip(terms).zip(&multipliers[row * size..]) {
-                *slope = a + sigma * t;
             }
-            let capped = project(slopes);
-            // One slope that takes the whole cap cannot move.
-            let curvature = if capped == 1 { 0.0 } else { sigma };
-            for (to, &slope) in curvatures.iter_mut().zip(&*slopes) {
-                *to = if slope > 0.0 { curvature } else { 0.0 };
-            }
-            if capped > 1 && sigma > 0.0 {
-                *coupling = 1.0 / (sigma * capped as f64);
-            }
-        }
+            return;
+        };
+        vectorized(
+            #[inline(always)]
+            || {
+                let results = out.slopes.iter_mut().zip(&mut out.curvatures);
+                for ((slope, curvature), (t, a)) in results.zip(terms.iter().zip(multipliers)) {
+                    let free = a + sigma * t;
+                    (*slope, *curvature) = if free > 0.0 { (free, sigma) } else { (0.0, 0.0) };
+                }
+                let rows =
+                    out.slopes.chunks_exact_mut(size).zip(out.curvatures.chunks_exact_mut(size));
+                for ((slopes, curvatures), coupling) in rows.zip(&mut out.couplings) {
+                    match project(slopes, &mut out.scratch) {
+                        0 => {}
+                        // One slope that takes the whole cap cannot move.
+                        1 => curvatures.fill(0.0),
+                        sharing => {
+                            curvatures
+                                .iter_mut()
+                                .zip(&*slopes)
+                                .for_each(|(h, &a)| *h = if a > 0.0 { sigma } else { 0.0 });
+                            *coupling =
+                                if sigma > 0.0 { 1.0 / (sigma * sharing as f64) } else { 0.0 };
+                        }
+                    }
+                }
+            },
+        );
     }
 
     fn dual_values(&self, _: &[f64], values: &mut [f64]) {
         values.fill(0.0);
     }
 
-    fn ascend(&self, terms: &[f64], q: f64, _: bool, slopes: &mut [f64], _: &mut Vec<f64>) {
+    fn ascend(&self, terms: &[f64], q: f64, _: bool, slopes: &mut [f64], scratch: &mut Vec<f64>) {
         let rate = 1.0 / q;
         let shift = joint_shift(terms, slopes, |a, t| a + t * rate, 1.0, f64::INFINITY);
-        slopes.iter_mut().zip(terms).for_each(|(a, t)| *a += t * rate - shift);
-        project(slopes);
+        slopes.iter_mut().zip(terms).for_each(|(a, t)| *a = (*a + (t * rate - shift)).max(0.0));
+        project(slopes, scratch);
     }
 }
 
-/// Projects onto {a ≥ 0, Σa ≤ 1} by Michelot's method. If the cap binds, returns how many share it.
-fn project(values: &mut [f64]) -> usize {
-    let above = |values: &[f64], level: f64| {
-        values.iter().fold(
-            (0.0, 0),
-            |(sum, count), &a| if a > level { (sum + a, count + 1) } else { (sum, count) },
-        )
-    };
-    let (mut level, mut sharing) = (0.0, 0);
-    if above(values, level).0 > 1.0 {
-        // Measuring from the top keeps the one exact, however large the values are.
-        let top = values.iter().copied().fold(0.0, f64::max);
-        values.iter_mut().for_each(|a| *a -= top);
-        level = -top.min(1.0);
-        let (mut sum, mut count) = above(values, level);
-        while sharing == 0 || count < sharing {
-            (level, sharing) = ((sum - 1.0) / count as f64, count);
-            (sum, count) = above(values, level);
-        }
+/// Projects values of zero or more onto Σa ≤ 1, by Michelot's method. If the cap binds, returns how
+/// many share it.
+#[inline(always)]
+fn project(values: &mut [f64], scratch: &mut Vec<f64>) -> usize {
+    if sum(values) <= 1.0 {
+        return 0;
     }
-    values.iter_mut().for_each(|a| *a = if *a > level { *a - level } else { 0.0 });
+    // Most are zero, so the rest are set apart.
+    scratch.resize(values.len(), 0.0);
+    let (few, mut count) = (&mut scratch[..], 0);
+    for &a in &*values {
+        few[count] = a;
+        count += usize::from(a > 0.0);
+    }
+    let few = &few[..count];
+    // Measuring from the top keeps the one exact, however large the values are.
+    let top = few.iter().fold(0.0, |top, &a| if a > top { a } else { top });
+    let (mut level, mut sharing) = (-top.min(1.0), usize::MAX);
+    loop {
+        let above = few.iter().map(|a| a - top).filter(|&a| a > level);
+        let (total, count) = above.fold((0.0, 0), |(total, count), a| (total + a, count + 1));
+        if count >= sharing {
+            break;
+        }
+        (level, sharing) = (((total - 1.0) / count as f64).max(level), count);
+    }
+    values.iter_mut().for_each(|a| *a = if *a - top > level { (*a - top) - level } else { 0.0 });
     sharing
 }
