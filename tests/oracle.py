@@ -18,6 +18,7 @@ SHAPES = {
     "text": (240, 900),
     "classes": (200, 50),
     "wide-text": (400, 4000),
+    "very-long": (7000, 4),
     "big": (6000, 60),
     "big-text": (3000, 20000),
 }
@@ -39,6 +40,8 @@ def dataset(shape, classes, flavour="noisy", seed=0):
     if flavour == "scales":
         X = X * 10.0 ** np.linspace(-3, 3, d)
         X[:, d // 2] += 1000
+    if flavour == "long-rows":
+        X = sp.csr_array(X.multiply(np.ceil(rng.pareto(0.8, size=(n, 1))).clip(max=3000)))
     if flavour == "degenerate":
         X = np.round(X * 1024) / 1024  # so that the difference of two columns is exact
         X[:, 1], X[:, 2], X[:, 3], X[:, 4] = X[:, 0], 3.0, 0.0, X[:, 0] - X[:, 5]

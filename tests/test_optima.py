@@ -103,6 +103,23 @@ def test_problems_too_large_to_count_as_tiny(form, l1_ratio, shape, storage):
     assert_certified(replace(form, l1_ratio=l1_ratio, shape=shape, C=3.0), storage)
 
 
+@pytest.mark.parametrize(("l1_ratio", "storage"), [(0.0, "dense32"), (1.0, "sparse")])
+@forms([form for form in FORMS if form.loss != "hinge" and form.classes < 4])
+def test_rows_enough_to_start_from_a_sample(form, l1_ratio, storage):
+    assert_certified(replace(form, l1_ratio=l1_ratio, shape="very-long", row_weights=True), storage)
+
+
+@penalties
+@forms([form for form in FORMS if form.loss != "hinge"])
+def test_text_with_a_few_very_long_rows(form, l1_ratio):
+    problem, reference = replace(form, l1_ratio=l1_ratio, shape="text", flavour="long-rows"), None
+    if form.loss == "softmax":
+        # Clarabel gives up on these.
+        tight = replace(problem, tol=1e-6).fit("sparse")
+        reference = problem.objective(*problem.coefficients(tight))
+    assert_certified(problem, "sparse", reference)
+
+
 @pytest.mark.parametrize(("shape", "storage"), [("big", "dense32"), ("big-text", "sparse32")])
 @penalties
 @forms()

@@ -12,7 +12,7 @@ use crate::error::check_len;
 use crate::matrix::Features;
 use crate::objective::Rule;
 use crate::solver::Classes;
-use crate::sweep::{Form, Local, Request, Rows, Sampling, Shape, Sums, Sweep};
+use crate::sweep::{Emphasis, Form, Local, Request, Rows, Sampling, Shape, Sums, Sweep};
 use crate::{Data, Result, threads};
 
 /// One round's request to every block.
@@ -136,8 +136,14 @@ impl Frame {
         let x = shifted.as_ref().map_or(block.x, |shifted| shifted.view());
         let features = Features::new(x, self.constant).centred(&self.origin);
         let shape = Shape { rows: ids.len(), ..self.shape };
-        let rows =
-            Rows { features: &features, ids: &ids, labels: &labels, weights: &weights, shape };
+        let rows = Rows {
+            features: &features,
+            ids: &ids,
+            labels: &labels,
+            weights: &weights,
+            emphasis: &Emphasis::default(),
+            shape,
+        };
         match job {
             Job::Sample { rates, seed } => {
                 let mut rng = fastrand::Rng::with_seed(seed ^ block_seed);

@@ -2,7 +2,9 @@
 
 use super::descent::{descend, first_sigma};
 use super::prepare::Prepared;
-use super::{Holder, Solution, Start, Task, ascent, interior, primal_dual, reduction, working_set};
+use super::{
+    Holder, Solution, Start, Task, ascent, interior, primal_dual, reduction, sample, working_set,
+};
 use crate::control::{Alarm, Monitor};
 use crate::objective::Rule;
 use crate::sweep::{Local, Request, Shape, Sweep};
@@ -54,8 +56,8 @@ fn solve(
             .judged(goal))
     };
     let alternative = ascent_alternative(task, shape);
-    let is_warm = || start.theta[..start.theta.len() - task.outputs()].iter().any(|&w| w != 0.0);
-    if start.slopes.is_some() || (alternative.is_some() && is_warm()) {
+    let is_cold = start.theta[..start.theta.len() - task.outputs()].iter().all(|&w| w == 0.0);
+    if start.slopes.is_some() || (alternative.is_some() && !is_cold) {
         let solution: Solution = check(&start, monitor)?;
         let polished = !goal.exact || solution.gap() <= 1e-12 * solution.objective();
         if is_final(&solution) && polished {
@@ -80,7 +82,12 @@ fn solve(
             return Ok(solution);
         }
     }
-    Ok(descend_from(data, task, start, monitor)?.or_better(best).judged(goal))
+    let mut task = *task;
+    if is_cold && best.is_none() && sample::suits(&task, data) {
+        start = Start { theta: sample::solve(data, &task, start, monitor)?, slopes: None };
+        task.goal.head_start = f64::INFINITY;
+    }
+    Ok(descend_from(data, &task, start, monitor)?.or_better(best).judged(goal))
 }
 
 /// If dual ascent should be tried first, the work that a primal method would probably take.
@@ -96,7 +103,9 @@ fn ascent_alternative(task: &Task, shape: &Shape) -> Option<f64> {
     let suits = match shape.sparse {
         // Rows are nearly independent where each has columns of its own, or where C is small.
         true if loss.is_kinked() || (loss.has_margin() && task.rule.coding.is_joint()) => {
-            hessian > step * if stiffness < 3.0 { 3.0 } else { 30.0 } && (wide || stiffness < 1e4)
+            hessian > step * if stiffness < 3.0 { 3.0 } else { 30.0 }
+                && (wide || stiffness < 1e4)
+                && (shape.rows < 10 * shape.width || task.outputs() > 1)
         }
         // On short rows, a step of ascent costs many times what its entries do.
         true => {
@@ -113,7 +122,8 @@ fn ascent_alternative(task: &Task, shape: &Shape) -> Option<f64> {
                 && task.penalty.spreads.is_none()
         }
     };
-    let alternative = if loss.is_kinked() {
+    // On wide data, Newton's method finds a margin no easier than ascent does.
+    let alternative = if loss.is_kinked() || (wide && loss.has_margin()) {
         (1000.0 * step).min(30.0 * (step + hessian))
     } else {
         step * if wide { 200.0 } else { 60.0 }
@@ -145,7 +155,7 @@ pub(super) fn descend_from(
     monitor: &mut Monitor,
 ) -> Result<Solution> {
     let alarm = monitor.alarm;
-    let interior = interior::work(task, &data.shape);
+    let interior = interior::work(task, &data.shape).filter(|_| task.goal.least_gain == 0.0);
     // Where a Hessian costs thousands of products, an L1 hinge is better off without one. Dense
     // columns are too correlated for that, if there is a choice.
     let by_gradients = task.penalty.l1_ratio > 0.0

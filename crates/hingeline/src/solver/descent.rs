@@ -10,6 +10,7 @@ use super::newton::Newton;
 use super::proximal::ProximalNewton;
 use super::quasi_newton::QuasiNewton;
 use super::schedule::Schedule;
+use super::trend::Trend;
 use super::{Solution, Task};
 use crate::control::{Alarm, Monitor};
 use crate::matrix::{Precision, vector};
@@ -32,6 +33,8 @@ pub(super) struct Point<'a> {
     pub unit_curvature: f64,
     /// Whether f32 arithmetic would limit progress.
     pub stiff: bool,
+    /// The gap that would end the fit.
+    pub allowed: f64,
     /// A forecast of the steps still to go.
     pub steps_left: f64,
     /// How far the last direction was followed.
@@ -115,12 +118,13 @@ pub(crate) fn descend(
 pub(super) fn first_sigma(task: &Task, shape: &Shape) -> Option<f64> {
     let rule = task.rule;
     let crowding = (shape.rows as f64 / (4.0 * shape.width as f64)).max(1.0).powf(2.0);
-    let gentle = 2.0 * crowding / task.stiffness(shape);
-    match rule.loss.is_kinked() {
-        true => Some(0.5 * task.goal.head_start * gentle.min(1.0) / rule.margin),
-        false => Some(gentle)
-            .filter(|_| rule.loss.has_margin() && gentle < 0.1 && !task.goal.until_separated),
+    let (gentle, goal) = (2.0 * crowding / task.stiffness(shape), task.goal);
+    if rule.loss.is_kinked() {
+        return Some(0.5 * goal.head_start * gentle.min(1.0) / rule.margin);
     }
+    // Stopping early would leave multipliers too small to say which columns are wanted.
+    let goes_on = !goal.until_separated && (goal.least_gain == 0.0 || task.penalty.l1_ratio == 0.0);
+    Some(gentle * goal.head_start).filter(|&sigma| rule.loss.has_margin() && sigma < 0.1 && goes_on)
 }
 
 struct Descent<'a> {
@@ -145,7 +149,7 @@ impl Descent<'_> {
         // How many times the last certificate's gap was larger than the estimate that prompted it.
         let mut optimism = 1.0_f64;
         let (mut decrement, mut step, mut round_steps) = (f64::INFINITY, 1.0, 0);
-        let mut round_is_over = false;
+        let (mut round_is_over, mut gained) = (false, 0.0);
         // Weights that the last direction led to zero, but a shorter step did not.
         let mut stragglers: Vec<usize> = Vec::new();
         let mut probed: Option<Sums> = None;
@@ -163,12 +167,15 @@ impl Descent<'_> {
                 if goal.exact { 1e-13 * objective } else { 0.5 * allowed / optimism };
             let polished = !goal.exact
                 || (decrement.min(gap) <= 1e-17 * objective && sums.tally.gap <= loss_allowed);
-            if gap * optimism <= allowed && polished {
+            let has_slowed = self.sigma.is_none() && decrement < goal.least_gain * gained;
+            if has_slowed || (gap * optimism <= allowed && polished) {
                 stragglers.drain(..).for_each(|at| self.theta[at] = 0.0);
                 let solution =
                     Solution::certify(rows, task, self.theta.clone(), self.method.name())?;
                 optimism = (solution.gap() / gap).clamp(1.2 * optimism, 10.0 * optimism);
-                if self.best.insert(solution.or_better(self.best.clone())).meets(&goal) {
+                if self.best.insert(solution.or_better(self.best.clone())).meets(&goal)
+                    || has_slowed
+                {
                     return Ok(true);
                 }
                 sums = rows.ask(Request::Gradient(precision(&self.shape, self.stiff)))?;
@@ -182,7 +189,9 @@ impl Descent<'_> {
                 return Ok(false);
             }
             trend.add(gap, decrement / objective);
-            if !self.stiff && (decrement < 1e-10 * objective && trend.idle > 1 || trend.flat > 50) {
+            // An L1 gap is in proportion to the gradient's error, so rounding can dither it for long.
+            let is_stuck = trend.idle > 1 || (task.penalty.l1_ratio > 0.0 && gap > 100.0 * allowed);
+            if !self.stiff && (decrement < 1e-10 * objective && is_stuck || trend.flat > 50) {
                 (self.stiff, trend) = (true, Trend::default());
                 rows.ask(Request::Start(self.theta.as_slice().into()))?;
                 sums = rows.ask(Request::Gradient(Precision::Double))?;
@@ -220,6 +229,7 @@ impl Descent<'_> {
                         if task.rule.loss.is_kinked() { sigma } else { sigma.min(1.0) }
                     }),
                 stiff: self.stiff,
+                allowed: allowed / optimism,
                 steps_left: trend.steps_to(allowed / optimism),
                 last_step: step,
                 smoothed: self.sigma.is_some(),
@@ -258,6 +268,7 @@ impl Descent<'_> {
                 }
                 vector::add_scaled(&mut self.theta, step, &direction);
                 decrement = -line.slope * step;
+                gained += decrement;
             }
 
             round_is_over = self
@@ -309,42 +320,5 @@ impl Descent<'_> {
             };
         }
         (objective, gap)
-    }
-}
-
-/// How the gap has been falling.
-#[derive(Default)]
-struct Trend {
-    /// The smallest gap up to each step.
-    best: Vec<f64>,
-    /// Steps since the gap last fell by a clear amount.
-    flat: usize,
-    /// Those of them, in a row, that gained next to nothing in the objective either.
-    idle: usize,
-    mark: Option<f64>,
-}
-
-impl Trend {
-    fn add(&mut self, gap: f64, gain: f64) {
-        self.best.push(self.best.last().map_or(gap, |best| best.min(gap)));
-        if self.mark.is_none_or(|mark| gap > 0.0 && gap < 0.9 * mark) {
-            (self.mark, self.flat, self.idle) = (Some(gap), 0, 0);
-        } else {
-            self.flat += 1;
-            self.idle = if gain > 1e-10 { 0 } else { self.idle + 1 };
-        }
-    }
-
-    fn has_stalled(&self) -> bool {
-        self.idle > 30 + self.best.len() / 2 || self.flat > 2000
-    }
-
-    fn steps_to(&self, gap: f64) -> f64 {
-        match self.best[..] {
-            [.., earlier, _, _, now] if now < earlier => {
-                3.0 * (now / gap).ln().max(0.0) / (earlier / now).ln()
-            }
-            _ => f64::INFINITY,
-        }
     }
 }

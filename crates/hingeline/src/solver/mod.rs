@@ -20,9 +20,11 @@ mod primal_dual;
 mod proximal;
 mod quasi_newton;
 mod reduction;
+mod sample;
 mod schedule;
 mod task;
 mod train;
+mod trend;
 mod unbounded;
 mod working_set;
 

@@ -13,7 +13,6 @@ use crate::sweep::{Request, Sweep};
 pub(super) struct Newton {
     schedule: Schedule,
     preconditioner: Option<Preconditioner>,
-
     /// The products that the preconditioner needed when it was new.
     fresh_products: usize,
 }
@@ -59,14 +58,19 @@ impl Method for Newton {
             20.0
         };
         let limit = (patience * shape.step_work(k) / product_work).clamp(2.0, 2000.0) as usize;
+        let corner =
+            preconditioner.corner().and_then(|corner| last_stretch(point, corner, &downhill));
         let accuracy = if point.task.goal.exact {
             1e-4
+        } else if let Some((_, accuracy)) = &corner {
+            *accuracy
         } else if preconditioner.sampled {
             0.3
         } else {
             0.1
         };
-        let mut hessian = Hessian { rows, point, preconditioner };
+        let mut hessian =
+            Hessian { rows, point, preconditioner, only: corner.map(|corner| corner.0) };
         let (direction, products) = conjugate_gradients(&mut hessian, downhill, accuracy, limit)?;
         if plan.is_some() {
             self.fresh_products = products;
@@ -79,10 +83,27 @@ impl Method for Newton {
     }
 }
 
+/// The gap is half the squared gradient, in which an unscaled column counts for far more than it does
+/// in the objective. If only the `corner`'s columns are still too far out, this returns which places
+/// are theirs, and the accuracy that they need. Alone they converge in a few products.
+fn last_stretch(point: &Point, corner: &[usize], gradient: &[f64]) -> Option<(Vec<bool>, f64)> {
+    let (k, penalty) = (point.task.outputs(), &point.task.penalty);
+    let (mut is_inside, mut outside) = (vec![false; gradient.len()], gradient.to_vec());
+    for at in corner.iter().flat_map(|row| row * k..(row + 1) * k) {
+        (is_inside[at], outside[at]) = (true, 0.0);
+    }
+    let (gap, rest) = (penalty.ridge_gap(gradient), penalty.ridge_gap(&outside));
+    let is_last =
+        !point.smoothed && rest < 0.5 * point.allowed && gap > point.allowed.max(10.0 * rest);
+    is_last.then(|| (is_inside, (0.1 * point.allowed / gap).sqrt().max(1e-4)))
+}
+
 struct Hessian<'a> {
     rows: &'a mut dyn Sweep,
     point: &'a Point<'a>,
     preconditioner: &'a Preconditioner,
+    /// Which places may move, if not all.
+    only: Option<Vec<bool>>,
 }
 
 impl Operator for Hessian<'_> {
@@ -94,6 +115,9 @@ impl Operator for Hessian<'_> {
     }
 
     fn precondition(&self, vector: &[f64]) -> Vec<f64> {
-        self.preconditioner.apply(self.rows, vector)
+        let mut result = self.preconditioner.apply(self.rows, vector);
+        let places = result.iter_mut().zip(self.only.iter().flatten());
+        places.filter(|(_, may_move)| !**may_move).for_each(|(value, _)| *value = 0.0);
+        result
     }
 }

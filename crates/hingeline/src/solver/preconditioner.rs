@@ -137,6 +137,12 @@ impl Preconditioner {
         })
     }
 
+    /// The rows of θ that a diagonal has a block for.
+    pub fn corner(&self) -> Option<&[usize]> {
+        let Inverse::Diagonal(_, Some((members, _))) = &self.inverse else { return None };
+        Some(members)
+    }
+
     pub fn apply(&self, rows: &dyn Sweep, vector: &[f64]) -> Vec<f64> {
         let (k, mut result) = (self.outputs, vector.to_vec());
         let threads = threads::shares(self.work as usize / 100);

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::matrix::{Features, Matrix, MatrixBuf, can_allocate, vector};
-use crate::sweep::{Rows, Shape};
+use crate::sweep::{Emphasis, Rows, Shape};
 use crate::{Error, Result};
 
 /// Memory that any fit may spend, beyond half its data's size.
@@ -25,6 +25,7 @@ pub(crate) struct Prepared<'a> {
     pub weights: &'a [f64],
     /// Each row's ‖x‖², after centring.
     pub norms: Vec<f64>,
+    emphasis: Emphasis,
     pub shape: Shape,
 }
 
@@ -60,7 +61,7 @@ impl<'a> Prepared<'a> {
             latency: 1e6,
             traffic: 0.0,
         };
-        Self { features, ids, labels, weights, norms, shape }
+        Self { emphasis: Emphasis::new(&ids, &norms), features, ids, labels, weights, norms, shape }
     }
 
     /// The same labels and weights, on a matrix that holds just these rows.
@@ -70,12 +71,31 @@ impl<'a> Prepared<'a> {
         Prepared::new(features, (0..x.rows() as u32).collect(), self.labels, self.weights, budget)
     }
 
+    /// The rows at these places, with new weights.
+    pub fn part<'b>(
+        &'b self,
+        places: &[usize],
+        labels: &'b [u32],
+        weights: &'b [f64],
+    ) -> Prepared<'b> {
+        let (ids, norms): (Vec<u32>, _) =
+            places.iter().map(|&i| (self.ids[i], self.norms[i])).unzip();
+        Prepared::with_norms(
+            self.features.clone(),
+            ids.into(),
+            (labels, weights),
+            norms,
+            self.shape.budget,
+        )
+    }
+
     pub fn rows(&self) -> Rows<'_> {
         Rows {
             features: &self.features,
             ids: &self.ids,
             labels: self.labels,
             weights: self.weights,
+            emphasis: &self.emphasis,
             shape: self.shape,
         }
     }

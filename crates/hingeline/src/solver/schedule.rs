@@ -193,11 +193,21 @@ impl Schedule {
         let whole =
             updated || members <= slack * wanted || point.task.goal.exact || form == Form::Diagonal;
         let arithmetic = if whole { members } else { wanted } * per_row + factoring;
-        let double = point.stiff || arithmetic <= 0.3 * step;
+        // Short rows are scattered in f64 in any case.
+        let is_scattered = (shape.gram_work_per_row as f64) < width * width / 2.0;
+        let in_either = if is_scattered { arithmetic - factoring } else { 0.0 };
+        let double = point.stiff || arithmetic - in_either <= 0.3 * step;
         let arithmetic = if updated { 0.15 * members * per_row + factoring } else { arithmetic };
         let work = match form {
-            Form::Diagonal => 100.0 * rows * shape.entries_per_row as f64,
-            _ => arithmetic * if double { 2.0 } else { 1.0 } + 200.0 * members + 2e4 * count,
+            // Sparse rows also get a block for their heaviest columns.
+            Form::Diagonal => {
+                rows * shape.entries_per_row as f64 * if shape.sparse { 1200.0 } else { 100.0 }
+            }
+            _ => {
+                arithmetic * if double && !is_scattered { 2.0 } else { 1.0 }
+                    + 200.0 * members
+                    + 2e4 * count
+            }
         };
         let numbers = if form == Form::Diagonal { width } else { count * width * width };
         // Any matrix begins with a look at every term.

@@ -47,13 +47,22 @@ pub(crate) struct Goal {
     pub exact: bool,
     /// Stop as soon as every row is on its own side.
     pub until_separated: bool,
-    /// How many times sharper than usual a kink is first smoothed, for a start known to be close.
+    /// Stop once a step gains under this share of what all the steps have.
+    pub least_gain: f64,
+    /// How many times sharper than usual a margin is first smoothed, for a start known to be close.
     pub head_start: f64,
 }
 
 impl Goal {
     pub fn gap(tol: f64) -> Self {
-        Self { tol, baseline: f64::INFINITY, exact: false, until_separated: false, head_start: 1.0 }
+        Self {
+            tol,
+            baseline: f64::INFINITY,
+            exact: false,
+            until_separated: false,
+            least_gain: 0.0,
+            head_start: 1.0,
+        }
     }
 
     /// The largest P − D that is good enough. At small C even W = 0 is within `tol`, so the gap

@@ -79,13 +79,16 @@ impl Training<'_> {
             return self.solve_part(rows, &rule, warm, monitor);
         }
         // Scores solved together share each pass over the rows, but also each step's length.
-        let row_by_row = rows.works_row_by_row(&self.task(&rule));
+        let task = self.task(&rule);
+        let row_by_row = rows.works_row_by_row(&task);
         let side_by_side = threads::shares((shape.step_work(k) / 200.0) as usize);
         let alone = self.c().is_infinite()
             || self.settings.l1_ratio > 0.0
             || shape.rows * shape.width * k <= TINY;
         let size = match row_by_row {
             _ if alone => 1,
+            // At a large C each score has few rows inside its margin, and can rest all the others.
+            true if rule.loss.has_margin() && task.stiffness(&shape) > 15.0 => 1,
             true => k.div_ceil(side_by_side).min(16),
             false if rule.loss.is_kinked() => 1,
             false => 32,

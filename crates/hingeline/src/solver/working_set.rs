@@ -105,7 +105,11 @@ pub(super) fn solve(
             // Near one, the gap is one less the inverse of the strongest pull.
             (false, false) => (0.9 * gap).max(1.0 - 4.0 * (1.0 - gap)),
         };
-        let loose = Task { goal: Goal { exact: goal.exact, ..Goal::gap(tol) }, ..*task };
+        // The gap follows the worst column, so on unscaled ones it lags far behind the objective.
+        let is_rough = !(complete || goal.exact || task.rule.loss.is_kinked());
+        let least_gain = if is_rough { 0.02 } else { 0.0 };
+        let loose =
+            Task { goal: Goal { exact: goal.exact, least_gain, ..Goal::gap(tol) }, ..*task };
         let part = solve_on(data, &loose, &columns, start, |part, task, start| {
             let solution = descend_from(part, task, start, monitor)?;
             let mut rows = Local::new(part.rows(), task.rule, monitor.alarm);
@@ -113,8 +117,11 @@ pub(super) fn solve(
             terms = Some(rows.terms().collect());
             Ok(solution)
         })?;
-        (spent, solver, best) =
-            (part.stop == Stop::Precision || tol < 1e-15, part.solver, Some(solution));
+        (spent, solver, best) = (
+            (part.stop == Stop::Precision && !is_rough) || tol < 1e-15,
+            part.solver,
+            Some(solution),
+        );
         start = part.into_start();
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::members::{Members, Shortlist};
+use super::members::{Emphasis, Members, Shortlist};
 use super::share::Share;
 use super::{Local, Shape, Sums};
 use crate::matrix::{Features, Precision, vector, zeros};
@@ -30,7 +30,8 @@ impl Form {
         let k = rule.coding.outputs();
         let is_per_score =
             (self == Self::Shared && k == 1) || self == Self::Blocks { first: 0, count: k };
-        let pays = shape.gram_work_per_row > shape.width * shape.width / 8 && shape.traffic == 0.0;
+        let pays = shape.rows.max(800) * shape.gram_work_per_row > 100 * shape.width * shape.width
+            && shape.traffic == 0.0;
         is_per_score
             && rule.loss.has_margin()
             && pays
@@ -88,17 +89,19 @@ impl Share<'_> {
     }
 
     /// The rows of each matrix and, for the shared one, each score's summed curvature.
-    fn members(&self, form: Form, coding: &Coding, target: f64) -> (Vec<Members>, Vec<f64>) {
+    fn members(&self, form: Form, target: f64, emphasis: &Emphasis) -> (Vec<Members>, Vec<f64>) {
+        let coding = &self.rule.coding;
         let mut lists = vec![Shortlist::new(target); form.count(coding.outputs())];
         if form == Form::Shared {
-            let masses = self.for_each_shared(coding, |id, weight| lists[0].push(id, weight));
+            let masses = self
+                .for_each_shared(coding, |id, weight| lists[0].push(id, weight * emphasis.of(id)));
             return (vec![lists.remove(0).members], masses);
         }
         let joint = coding.is_joint();
         self.for_each_curved(|id, label, h, coupling| {
             let total = if joint { vector::sum(h) } else { 0.0 };
             // The share of each term's curvature that lies between its class and the row's own.
-            let own = 1.0 - coupling * total;
+            let (own, boost) = (1.0 - coupling * total, emphasis.of(id));
             let class = |term| if joint { coding.class_of_term(label, term) } else { term };
             match form {
                 Form::Blocks { first, .. } => {
@@ -106,16 +109,17 @@ impl Share<'_> {
                         h.iter().enumerate().map(|(j, h)| (class(j), h - coupling * h * h));
                     for (c, weight) in diagonal.chain([(label as usize, total * own)]) {
                         if let Some(list) = lists.get_mut(c.wrapping_sub(first)) {
-                            list.push(id, weight);
+                            list.push(id, boost * weight);
                         }
                     }
                 }
                 _ => {
                     let pair = |a: usize, b: usize| a.max(b) * (a.max(b) - 1) / 2 + a.min(b);
                     for (j, &curvature) in h.iter().enumerate().filter(|(_, h)| **h > 0.0) {
-                        lists[pair(class(j), label as usize)].push(id, curvature * own);
+                        lists[pair(class(j), label as usize)].push(id, boost * curvature * own);
                         for (i, other) in h[..j].iter().enumerate().filter(|_| coupling > 0.0) {
-                            lists[pair(class(j), class(i))].push(id, coupling * curvature * other);
+                            lists[pair(class(j), class(i))]
+                                .push(id, boost * coupling * curvature * other);
                         }
                     }
                 }
@@ -136,7 +140,7 @@ impl Local<'_> {
         let coding = &self.rule.coding;
         let form = Form::Blocks { first: 0, count: coding.outputs() };
         let parts = threads::map(self.shares.iter().collect(), |share| {
-            share.members(form, coding, 2.0 * count as f64).0
+            share.members(form, 2.0 * count as f64, &Emphasis::default()).0
         });
         let lists = |c: usize| parts.iter().map(|lists| &lists[c]).collect::<Vec<_>>();
         (0..coding.outputs()).map(|c| Members::heaviest(&lists(c), count)).collect()
@@ -162,8 +166,9 @@ impl Local<'_> {
     ) -> Sums {
         let (features, coding) = (self.rows.features, &self.rule.coding);
         let target = (sampling.share * self.rows.ids.len() as f64).max(1.0);
-        let parts =
-            threads::map(self.shares.iter().collect(), |share| share.members(form, coding, target));
+        let parts = threads::map(self.shares.iter().collect(), |share| {
+            share.members(form, target, self.rows.emphasis)
+        });
         let count = form.count(coding.outputs());
         let columns_of = |index: usize| columns.map(|columns| &columns[index][..]);
         let size_of = |index: usize| {
@@ -199,7 +204,10 @@ impl Local<'_> {
         };
         let build = |(index, (sum, kept)): (usize, (&mut [f64], &mut Option<Kept>))| {
             let lists: Vec<&Members> = parts.iter().map(|part| &part.0[index]).collect();
-            let (members, sampled) = Members::draw(&lists, target, sampling.seed + index as u64);
+            let (mut members, sampled) =
+                Members::draw(&lists, target, sampling.seed + index as u64);
+            let grain = if sampled { members.lightest() } else { 0.0 };
+            self.rows.emphasis.remove(&mut members);
             if let Some(earlier) =
                 kept.as_mut().filter(|earlier| !sampled && earlier.precision == sampling.precision)
             {
@@ -218,14 +226,13 @@ impl Local<'_> {
                 }
             }
             add(index, &members, sum);
-            let grain = members.lightest();
             *kept = (keeps && !sampled).then(|| Kept {
                 members,
                 gram: sum.to_vec(),
                 precision: sampling.precision,
                 churn: 0,
             });
-            if sampled { grain } else { 0.0 }
+            grain
         };
         let mut values: Vec<f64> = zeros((0..count).map(size_of).sum());
         let matrices = threads::pieces(&mut values, (0..count).map(size_of));

@@ -2,6 +2,7 @@
 
 use super::gradient::{Gradient, halves};
 use super::share::Share;
+use crate::matrix::vector::nonzero_rows;
 use crate::matrix::{Weights, vector, vectorized};
 use crate::objective::Derivatives;
 
@@ -31,16 +32,14 @@ impl Share<'_> {
             let rows = curvatures.chunks(rule.coding.terms()).enumerate();
             return rows.for_each(|(r, h)| visit(ids[r], labels[r], h, couplings[r]));
         }
-        let couples = rule.couples();
+        let (couples, m, mut places) = (rule.couples(), rule.coding.terms(), Vec::new());
         for (rows, span) in self.blocks(true) {
             self.derive(rows, span, &mut out);
             rule.weigh(rows.block(), &mut out.curvatures);
-            for (r, h) in out.curvatures.chunks_exact(rule.coding.terms()).enumerate() {
-                if h.iter().any(|&h| h > 0.0) {
-                    let coupling =
-                        if couples { out.couplings[r] / (rule.c * rows.weights[r]) } else { 0.0 };
-                    visit(rows.ids[r], rows.labels[r], h, coupling);
-                }
+            for &r in nonzero_rows(&out.curvatures, m, &mut places) {
+                let coupling =
+                    if couples { out.couplings[r] / (rule.c * rows.weights[r]) } else { 0.0 };
+                visit(rows.ids[r], rows.labels[r], &out.curvatures[r * m..][..m], coupling);
             }
         }
     }

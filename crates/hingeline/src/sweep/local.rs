@@ -2,7 +2,7 @@
 
 use super::curvature::Kept;
 use super::share::Share;
-use super::{Form, Request, Shape, Sums, Sweep};
+use super::{Emphasis, Form, Request, Shape, Sums, Sweep};
 use crate::control::Alarm;
 use crate::matrix::{Features, Precision, Weights};
 use crate::objective::{Block, Rule};
@@ -15,6 +15,7 @@ pub(crate) struct Rows<'a> {
     pub ids: &'a [u32],
     pub labels: &'a [u32],
     pub weights: &'a [f64],
+    pub emphasis: &'a Emphasis,
     pub shape: Shape,
 }
 

@@ -9,6 +9,43 @@ pub(crate) struct Members {
     pub weights: Vec<f64>,
 }
 
+/// How many times likelier than its curvature alone says each row is to be drawn. A sample that
+/// missed a very long row would miss most of the curvature in that row's direction.
+#[derive(Default)]
+pub(crate) struct Emphasis {
+    /// Powers of two, by row of the matrix; empty if the rows are of like length.
+    exponents: Vec<u8>,
+}
+
+impl Emphasis {
+    pub fn new(ids: &[u32], squared_norms: &[f64]) -> Self {
+        let sample = squared_norms.iter().step_by((squared_norms.len() / 256) | 1);
+        let mut sample: Vec<f64> = sample.copied().filter(|&norm| norm > 0.0).collect();
+        sample.sort_by(f64::total_cmp);
+        let median = sample.get(sample.len() / 2).copied().unwrap_or(f64::INFINITY);
+        if !squared_norms.iter().any(|&norm| norm > 30.0 * median) {
+            return Self::default();
+        }
+        let mut exponents = vec![0; ids.iter().max().map_or(0, |&id| id as usize + 1)];
+        for (&id, norm) in ids.iter().zip(squared_norms) {
+            exponents[id as usize] = ((norm / median) as u32).clamp(1, 256).ilog2() as u8;
+        }
+        Self { exponents }
+    }
+
+    #[inline]
+    pub fn of(&self, id: u32) -> f64 {
+        self.exponents.get(id as usize).map_or(1.0, |&exponent| f64::from(1 << exponent))
+    }
+
+    /// Takes it back out of the weights of drawn rows.
+    pub fn remove(&self, members: &mut Members) {
+        if !self.exponents.is_empty() {
+            members.weights.iter_mut().zip(&members.ids).for_each(|(w, &id)| *w /= self.of(id));
+        }
+    }
+}
+
 /// A list that sheds most of its light rows as it grows, well short of where a draw would.
 #[derive(Clone, Default)]
 pub(super) struct Shortlist {
@@ -119,5 +156,22 @@ impl Members {
 
     pub fn lightest(&self) -> f64 {
         self.weights.iter().copied().fold(f64::MAX, f64::min)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sample_keeps_a_very_long_row_at_its_own_weight_and_stands_for_the_rest() {
+        let ids: Vec<u32> = (0..10_000).collect();
+        let norms: Vec<f64> = ids.iter().map(|&id| if id == 1234 { 1e6 } else { 1.0 }).collect();
+        let (emphasis, mut list) = (Emphasis::new(&ids, &norms), Shortlist::new(100.0));
+        ids.iter().for_each(|&id| list.push(id, 0.3 * emphasis.of(id)));
+        let (mut drawn, _) = Members::draw(&[&list.members], 100.0, 0);
+        emphasis.remove(&mut drawn);
+        assert_eq!(drawn.ids.binary_search(&1234).map(|at| drawn.weights[at]), Ok(0.3));
+        assert!(drawn.ids.len() < 110 && (vector::sum(&drawn.weights) - 3000.0).abs() < 100.0);
     }
 }

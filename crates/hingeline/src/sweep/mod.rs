@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use curvature::{Form, Sampling};
 pub(crate) use local::{Local, Rows};
-pub(crate) use members::Members;
+pub(crate) use members::{Emphasis, Members};
 
 use crate::Result;
 use crate::matrix::{Precision, vector};

@@ -247,6 +247,11 @@ impl<'a> Share<'a> {
         let (mut gradient, mut scores) =
             (Gradient::new(self.rows.features, k, Precision::Double), Vec::new());
         self.certified.clear();
+        // Wide weights and a wide gradient would push each other out of the cache.
+        let apart =
+            weights.filter(|_| self.rows.shape.sparse && self.rows.shape.width * k > 1 << 17);
+        let ready = apart
+            .map(|weights| self.multiply(weights, rule.margin, zeros(self.terms.len()), false));
         for (rows, span) in self.blocks(false) {
             // The dual point comes from the terms that the solver saw, before they are recomputed.
             self.derive(rows, span.clone(), &mut out);
@@ -254,8 +259,10 @@ impl<'a> Share<'a> {
             if rule.loss.has_margin() {
                 self.certified.extend_from_slice(&out.slopes);
             }
-            let terms = &mut self.terms[span];
-            if let Some(weights) = weights {
+            let terms = &mut self.terms[span.clone()];
+            if let Some(ready) = &ready {
+                terms.copy_from_slice(&ready[span]);
+            } else if let Some(weights) = weights {
                 scores.resize(rows.ids.len() * k, 0.0);
                 gradient.reader.scores(rows.ids, weights, &mut scores);
                 rule.coding.to_terms(rows.labels, &scores, rule.margin, terms);

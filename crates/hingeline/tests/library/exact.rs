@@ -210,3 +210,21 @@ fn many_predictions_follow_the_f64_scores_even_in_near_ties() {
     assert!((0..3).all(|class| expected.contains(&class)));
     assert_eq!(model.predict(x, 2).unwrap(), expected);
 }
+
+#[test]
+fn an_unscaled_column_beside_many_categories_is_certified_in_few_steps() {
+    let (rows, categories, mut random) = (20_000, 3000, fastrand::Rng::with_seed(3));
+    let (mut values, mut indices, mut labels) = (Vec::new(), Vec::new(), Vec::new());
+    for _ in 0..rows {
+        let (amount, category) = (5000.0 * random.f64(), random.u32(1..categories));
+        values.extend([amount, 1.0]);
+        indices.extend([0, category]);
+        labels.push(u32::from(amount + 500.0 * f64::from(category % 3) > 6000.0 * random.f64()));
+    }
+    let offsets: Vec<usize> = (0..=rows).map(|row| 2 * row).collect();
+    let x = Matrix::csr(&values[..], &indices, &offsets, categories as usize).unwrap();
+    let data = hingeline::Data::new(x, &labels, 2).unwrap();
+    let fit = |tol| Settings::builder().loss(Loss::Softmax).tol(tol).build().unwrap().fit(&data);
+    let (usual, tight) = (fit(1e-4).unwrap(), fit(1e-9).unwrap());
+    assert!(agree(&usual, &tight) && usual.certificate.steps < 15, "{:?}", usual.certificate);
+}

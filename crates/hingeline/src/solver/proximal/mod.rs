@@ -12,7 +12,7 @@ mod models;
 use by_columns::Columns;
 use by_gram::Grams;
 
-use lasso::{Coordinate, Minimum};
+use lasso::{Coordinate, Memory, Minimum};
 
 use super::Task;
 use super::descent::{Method, Point};
@@ -64,8 +64,9 @@ pub(super) struct ProximalNewton {
     /// The mean square of each column's entries: the units in which the model is damped.
     squares: Vec<f64>,
     damping: f64,
-    /// The lasso's, carried from one step to the next.
-    caution: f64,
+    /// The inverse of how far one weight may move a score. It eases while full steps succeed.
+    restraint: f64,
+    memory: Memory,
 }
 
 impl ProximalNewton {
@@ -80,7 +81,8 @@ impl ProximalNewton {
             columns: None,
             squares: Vec::new(),
             damping: 0.1,
-            caution: 1e-3,
+            restraint: 1.0,
+            memory: Memory::new(),
         }
     }
 
@@ -95,11 +97,11 @@ impl ProximalNewton {
                 let (start, gradient) = (point.theta[at], point.gradient[at]);
                 let mut coordinate = Coordinate { at, start, gradient, l1, l2, damping: 0.0 };
                 if let Some(square) = self.squares.get(at / k) {
-                    // However flat the model, no weight may move a score by more than a few units.
+                    // However flat the model, no weight may move a score very far.
                     let restraint = if point.task.rule.loss.has_margin() {
                         0.0
                     } else {
-                        0.5 * l1 * coordinate.violation() * square.sqrt()
+                        self.restraint * l1 * coordinate.violation() * square.sqrt()
                     };
                     coordinate.damping = restraint + self.damping * point.unit_curvature * square;
                 }
@@ -140,6 +142,12 @@ impl Method for ProximalNewton {
         let change =
             if point.last_step >= 1.0 { 0.1 } else { (0.5 / point.last_step).clamp(1.0, 30.0) };
         self.damping = (self.damping * change).clamp(1e-10, 1e3);
+        self.restraint = if point.last_step >= 1.0 {
+            self.restraint * 0.5
+        } else {
+            2.0 * change * self.restraint
+        }
+        .clamp(1e-3, 0.5);
         if !point.smoothed
             && let Some(pair) = self.secants.visit(point.theta, point.gradient)
         {
@@ -149,8 +157,7 @@ impl Method for ProximalNewton {
         let coordinates = self.coordinates(point);
         let mut direction: Vec<f64> = zeros(point.theta.len());
         let bias = &mut direction[point.theta.len() - 1];
-        let Minimum { ends, work, caution } = self.minimise(rows, point, &coordinates, bias)?;
-        self.caution = caution;
+        let Minimum { ends, work } = self.minimise(rows, point, &coordinates, bias)?;
         self.schedule.spend(shape.step_work(k) + work, 0.0);
         coordinates
             .iter()

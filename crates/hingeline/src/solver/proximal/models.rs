@@ -48,7 +48,7 @@ impl ProximalNewton {
             }
             (Some(few), _) => self.build_few(rows, point, coordinates, few)?,
             (None, None) if rows.local().is_some() => {
-                self.grams = None;
+                self.drop_grams();
                 return self.by_columns(rows, point, problem, bias);
             }
             (None, whole) => self.build_all(rows, point, &whole.unwrap_or(diagonal))?,
@@ -69,7 +69,7 @@ impl ProximalNewton {
 
     /// Makes the Gram matrices the planned ones, of all the columns.
     fn build_all(&mut self, rows: &mut dyn Sweep, point: &Point, plan: &Plan) -> Result<()> {
-        self.grams = None;
+        self.drop_grams();
         self.adopt(Grams::of_all(rows, point, plan)?, plan.work);
         Ok(())
     }
@@ -93,12 +93,17 @@ impl ProximalNewton {
             // Later matrices serve for longer, so they repay more rows.
             self.draws *= 1.15;
         }
-        self.grams = None;
+        self.drop_grams();
         let (share, work) = few.sample(point, self.draws);
         let seed = (point.task.seed >> 1) + self.schedule.spent as u64 % (1 << 40);
         let sampling = Sampling { share, precision: point.precision(), seed };
         self.adopt(Grams::of_columns(rows, point, few.columns, sampling, &self.squares)?, work);
         Ok(())
+    }
+
+    fn drop_grams(&mut self) {
+        self.grams = None;
+        self.memory.forget_factors();
     }
 
     fn adopt(&mut self, mut grams: Grams, work: f64) {
@@ -112,7 +117,7 @@ impl ProximalNewton {
 
     /// Places that the Gram matrices do not cover stay where they are.
     fn by_gram(
-        &self,
+        &mut self,
         rows: &mut dyn Sweep,
         point: &Point,
         (coordinates, budget): Problem,
@@ -130,7 +135,7 @@ impl ProximalNewton {
             0.2
         };
         let times = &mut |change: &[f64]| times_hessian(rows, point, (&places, &[]), change);
-        let minimum = Lasso::new(&ByGram::new(grams), &covered, point, self.caution).minimise(
+        let minimum = Lasso::new(&ByGram::new(grams), &covered, point, &mut self.memory).minimise(
             accuracy,
             budget,
             Hessian { times, work: product_work(point) },
@@ -164,7 +169,7 @@ impl ProximalNewton {
         let (places, means): (Vec<usize>, Vec<f64>) =
             coordinates.iter().map(|c| (c.at, model.mean(c.at))).unzip();
         let times = &mut |change: &[f64]| times_hessian(rows, point, (&places, &means), change);
-        let minimum = Lasso::new(&model, &centred, point, self.caution).minimise(
+        let minimum = Lasso::new(&model, &centred, point, &mut self.memory).minimise(
             0.1,
             budget,
             Hessian { times, work: product_work(point) },

@@ -42,7 +42,25 @@ pub(super) struct Minimum {
     /// Each coordinate's new value.
     pub ends: Vec<f64>,
     pub work: f64,
-    pub caution: f64,
+}
+
+/// What one model's minimisation leaves for the next.
+pub(super) struct Memory {
+    /// The share of l1/|w| that is added to the Newton system's diagonal. At one, no step would
+    /// cross zero; each flat direction then moves as far as its own weights allow.
+    caution: f64,
+    factors: Vec<newton_step::Block>,
+}
+
+impl Memory {
+    pub fn new() -> Self {
+        Self { caution: 1e-3, factors: Vec::new() }
+    }
+
+    /// For when the model's places change their meaning.
+    pub fn forget_factors(&mut self) {
+        self.factors.clear();
+    }
 }
 
 pub(super) struct Lasso<'a> {
@@ -56,9 +74,7 @@ pub(super) struct Lasso<'a> {
     order: Vec<usize>,
     rng: fastrand::Rng,
     point: &'a Point<'a>,
-    /// The share of l1/|w| that is added to the Newton system's diagonal. At one, no step would
-    /// cross zero; each flat direction then moves as far as its own weights allow.
-    caution: f64,
+    memory: &'a mut Memory,
     spent: f64,
 }
 
@@ -67,7 +83,7 @@ impl<'a> Lasso<'a> {
         model: &'a dyn Quadratic,
         coordinates: &'a [Coordinate],
         point: &'a Point,
-        caution: f64,
+        memory: &'a mut Memory,
     ) -> Self {
         let of = |c: &Coordinate| {
             let diagonal = model.diagonal(c.at).max(0.0);
@@ -89,7 +105,7 @@ impl<'a> Lasso<'a> {
             order,
             rng,
             point,
-            caution,
+            memory,
             spent: 0.0,
         }
     }
@@ -121,7 +137,7 @@ impl<'a> Lasso<'a> {
         {
             self.newton_step(Some(&mut hessian))?;
         }
-        Ok(Minimum { ends: self.values, work: self.spent, caution: self.caution })
+        Ok(Minimum { ends: self.values, work: self.spent })
     }
 
     /// The slope of everything but the L1 penalty.

@@ -1,12 +1,15 @@
 //! A Newton step on the coordinates that are off zero, with their signs fixed.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
-use super::{Hessian, Lasso};
+use super::{Hessian, Lasso, Memory};
 use crate::matrix::vector::dot;
 use crate::matrix::{Factor, Precision, zeros};
 use crate::solver::conjugate::{Operator, conjugate_gradients};
 use crate::{Result, threads};
+
+/// Above this size, factoring a block costs more than the rest of a step.
+const LARGE: usize = 400;
 
 impl Lasso<'_> {
     /// Goes as far along the step as pays: with each coordinate stopping at zero or, where columns
@@ -16,10 +19,10 @@ impl Lasso<'_> {
             (self.values[i] != 0.0 || self.coordinates[i].l1 == 0.0) && self.curvatures[i] > 0.0
         };
         let free: Vec<usize> = (0..self.values.len()).filter(is_free).collect();
-        let mut subspace = Subspace::new(self, &free, hessian);
+        let earlier = std::mem::take(&mut self.memory.factors);
+        let mut subspace = Subspace::new(self, &free, hessian, earlier);
         let downhill = subspace.downhill()?;
-        let is_factored =
-            subspace.factors.iter().map(|(members, _)| members.len()).sum::<usize>() == free.len();
+        let is_factored = subspace.is_factored;
         let (accuracy, limit) = match subspace.hessian {
             Some(_) => (0.25, 60),
             None => (if is_factored { 1e-3 } else { 0.1 }, 25),
@@ -27,12 +30,15 @@ impl Lasso<'_> {
         let (direction, _) = conjugate_gradients(&mut subspace, downhill.clone(), accuracy, limit)?;
         let (step, changes) = subspace.search(&downhill, direction)?;
 
-        self.spent += subspace.work;
-        self.caution = match step {
-            ..0.2 => (10.0 * self.caution).clamp(1e-3, 0.3),
-            1.0 => 0.4 * self.caution,
-            _ => (4.0 * self.caution).min(0.3),
+        let Subspace { work, factors, .. } = subspace;
+        self.spent += work;
+        let caution = match step {
+            ..0.2 => (10.0 * self.memory.caution).clamp(1e-3, 0.3),
+            1.0 => 0.4 * self.memory.caution,
+            _ => (4.0 * self.memory.caution).min(0.3),
         };
+        *self.memory =
+            Memory { caution, factors: factors.into_iter().map(|part| part.1).collect() };
         for (i, change) in free.into_iter().zip(changes) {
             self.values[i] += change;
             self.model.shift(&mut self.state, self.coordinates[i].at, change);
@@ -47,23 +53,58 @@ impl Lasso<'_> {
     }
 }
 
+/// A factor of one of B's blocks, on some of its places.
+pub(super) struct Block {
+    places: Vec<usize>,
+    factor: Factor,
+}
+
 /// The model on some of the coordinates.
 struct Subspace<'a, 'h> {
     lasso: &'a Lasso<'a>,
     free: &'a [usize],
     hessian: Option<&'a mut Hessian<'h>>,
-    /// For each of B's blocks, its members (as places in `free`) and their factor.
-    factors: Vec<(Vec<usize>, Factor)>,
+    /// Each factor, with where in `free` each of its places is.
+    factors: Vec<(Vec<Option<usize>>, Block)>,
+    /// Whether they are all new, and cover every coordinate.
+    is_factored: bool,
     work: f64,
 }
 
 impl<'a, 'h> Subspace<'a, 'h> {
-    fn new(lasso: &'a Lasso, free: &'a [usize], hessian: Option<&'a mut Hessian<'h>>) -> Self {
+    /// A large factor from an `earlier` step is kept while few places have come or gone.
+    fn new(
+        lasso: &'a Lasso,
+        free: &'a [usize],
+        hessian: Option<&'a mut Hessian<'h>>,
+        earlier: Vec<Block>,
+    ) -> Self {
         let at = |r: usize| lasso.coordinates[free[r]].at;
         let mut blocks: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for (r, block) in (0..free.len()).filter_map(|r| Some((r, lasso.model.block(at(r))?))) {
             blocks.entry(block).or_default().push(r);
         }
+        let is_rough = |size: usize| {
+            size > LARGE && !(lasso.point.task.rule.loss.is_kinked() || lasso.point.task.goal.exact)
+        };
+        let mut factors = Vec::new();
+        for old in earlier.into_iter().filter(|old| is_rough(old.places.len())) {
+            let Some(Entry::Occupied(entry)) =
+                lasso.model.block(old.places[0]).map(|block| blocks.entry(block))
+            else {
+                continue;
+            };
+            let members = entry.get();
+            let find =
+                |place| members.binary_search_by_key(place, |&r| at(r)).ok().map(|i| members[i]);
+            let found: Vec<Option<usize>> = old.places.iter().map(find).collect();
+            let changed = members.len() + found.len() - 2 * found.iter().flatten().count();
+            if 40 * changed < members.len() {
+                entry.remove();
+                factors.push((found, old));
+            }
+        }
+        let is_factored = blocks.values().map(Vec::len).sum::<usize>() == free.len();
         let sizes = blocks.values().map(|members| members.len() as f64);
         let work = sizes.map(|size| size * size * (size / 2.0 + 200.0)).sum();
         let factor = |members: Vec<usize>| {
@@ -72,12 +113,15 @@ impl<'a, 'h> Subspace<'a, 'h> {
             for (j, column) in matrix.chunks_mut(members.len()).enumerate() {
                 lasso.model.entries(places[j], &places[j..], &mut column[j..]);
                 let i = free[members[j]];
-                column[j] += lasso.extra[i] + lasso.caution * lasso.stiffness(i);
+                column[j] += lasso.extra[i] + lasso.memory.caution * lasso.stiffness(i);
             }
-            (members, Factor::new(&matrix, Precision::Double, threads::shares(matrix.len() / 20)))
+            let is_single = is_rough(places.len()) && !lasso.point.stiff;
+            let precision = if is_single { Precision::Single } else { Precision::Double };
+            let factor = Factor::new(&matrix, precision, threads::shares(matrix.len() / 20));
+            (members.into_iter().map(Some).collect(), Block { places, factor })
         };
-        let factors = threads::map(blocks.into_values().collect(), factor);
-        Self { lasso, free, hessian, factors, work }
+        factors.extend(threads::map(blocks.into_values().collect(), factor));
+        Self { lasso, free, hessian, factors, is_factored, work }
     }
 
     fn downhill(&mut self) -> Result<Vec<f64>> {
@@ -150,22 +194,23 @@ impl<'a, 'h> Subspace<'a, 'h> {
 
 impl Operator for Subspace<'_, '_> {
     fn times(&mut self, vector: &[f64]) -> Result<Vec<f64>> {
-        self.product(vector, self.lasso.caution)
+        self.product(vector, self.lasso.memory.caution)
     }
 
     fn precondition(&self, vector: &[f64]) -> Vec<f64> {
         let lasso = self.lasso;
-        let diagonal = |i: usize| lasso.curvatures[i] + lasso.caution * lasso.stiffness(i);
+        let diagonal = |i: usize| lasso.curvatures[i] + lasso.memory.caution * lasso.stiffness(i);
         let mut result: Vec<f64> =
             self.free.iter().zip(vector).map(|(&i, value)| value / diagonal(i)).collect();
-        let solve = |(members, factor): &(Vec<usize>, Factor)| {
-            let mut part: Vec<f64> = members.iter().map(|&r| vector[r]).collect();
-            factor.solve(&mut part, 1);
+        let solve = |(members, block): &(Vec<Option<usize>>, Block)| {
+            let mut part: Vec<f64> = members.iter().map(|r| r.map_or(0.0, |r| vector[r])).collect();
+            block.factor.solve(&mut part, 1);
             part
         };
         let parts = threads::map(self.factors.iter().collect(), solve);
         for ((members, _), part) in self.factors.iter().zip(parts) {
-            members.iter().zip(part).for_each(|(&r, value)| result[r] = value);
+            let present = members.iter().zip(part).filter_map(|(r, value)| Some(((*r)?, value)));
+            present.for_each(|(r, value)| result[r] = value);
         }
         result
     }

@@ -1,0 +1,60 @@
+//! A start for tall data: the optimum of a sample of the rows.
+//!
+//! The first steps from zero are the dearest, since every row has curvature there, and they find
+//! only what a few rows would show as well.
+
+use super::prepare::Prepared;
+use super::{Goal, Holder, Start, Task};
+use crate::Result;
+use crate::control::Monitor;
+
+/// The most rows that one drawn row stands for.
+const LONGEST_RUN: usize = 8;
+/// A sample at its full weight would be overfitted.
+const TRUST: f64 = 0.4;
+
+/// A hinge gains nothing: its steps are spent on the multipliers, which a sample cannot give.
+/// Nor does a file that may be larger than memory, where a pass over a sample costs as much as any.
+pub(super) fn suits(task: &Task, data: &Prepared) -> bool {
+    let shape = &data.shape;
+    shape.rows > (shape.width * (10 * task.outputs()).max(100)).max(5000)
+        && !task.rule.loss.is_kinked()
+        && data.features.x.bytes() < 1 << 30
+        && !task.goal.exact
+        && !task.goal.until_separated
+}
+
+pub(super) fn solve(
+    data: &Prepared,
+    task: &Task,
+    start: Start,
+    monitor: &Monitor,
+) -> Result<Vec<f64>> {
+    let (places, weights) = draw(data, task.seed);
+    let labels: Vec<u32> = places.iter().map(|&i| data.labels[i]).collect();
+    let rough = Task { goal: Goal { least_gain: 0.003, ..Goal::gap(0.05) }, ..*task };
+    Ok(data.part(&places, &labels, &weights).solve(&rough, start, &mut monitor.silent())?.theta)
+}
+
+/// One row from each run of a class's rows, with the weight of the run. Rare classes have short runs.
+fn draw(data: &Prepared, seed: u64) -> (Vec<usize>, Vec<f64>) {
+    let mut counts = vec![0; data.labels.iter().max().map_or(0, |&top| top as usize + 1)];
+    data.labels.iter().for_each(|&label| counts[label as usize] += 1);
+    let even_share = (data.labels.len() / (2 * LONGEST_RUN * counts.len())).max(1);
+    let mut rng = fastrand::Rng::with_seed(seed);
+    // For each class: the length of its runs, and the rows to pass before the next draw and run.
+    let mut runs: Vec<(usize, usize, usize)> =
+        counts.iter().map(|count| ((count / even_share).clamp(1, LONGEST_RUN), 0, 0)).collect();
+    let mut drawn = (Vec::new(), Vec::new());
+    for (i, (&label, weight)) in data.labels.iter().zip(data.weights).enumerate() {
+        let (length, chosen, left) = &mut runs[label as usize];
+        if *left == 0 {
+            (*chosen, *left) = (rng.usize(..*length), *length);
+        }
+        *left -= 1;
+        if *left == *chosen {
+            drawn.extend([(i, TRUST * weight * *length as f64)]);
+        }
+    }
+    drawn
+}
