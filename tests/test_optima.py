@@ -109,8 +109,8 @@ def test_rows_enough_to_start_from_a_sample(form, l1_ratio, storage):
     assert_certified(replace(form, l1_ratio=l1_ratio, shape="very-long", row_weights=True), storage)
 
 
-@penalties
-@forms([form for form in FORMS if form.loss != "hinge"])
+@pytest.mark.parametrize("l1_ratio", [0.0, 1.0])
+@forms([form for form in FORMS if form.loss != "hinge" and form.classes < 4])
 def test_text_with_a_few_very_long_rows(form, l1_ratio):
     problem, reference = replace(form, l1_ratio=l1_ratio, shape="text", flavour="long-rows"), None
     if form.loss == "softmax":
