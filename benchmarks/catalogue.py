@@ -100,14 +100,19 @@ _SHAPES |= {
     f"{name}-one-thread": replace(_SHAPES[name], one_thread=True)
     for name in ("dense-hinge", "low-rank", "many-classes", "short-rows", "sparse-classes")
 }
-#: Real sets that the solvers were not tuned on, each with its floor.
-_UNSEEN = {
+#: Further real problems, each with its floor.
+_REAL = {
+    "w8a-squared": (Problem("w8a", "squared_hinge"), 3),
+    "w8a-logistic": (Problem("w8a", "softmax"), 3),
+    "w8a-l1": (Problem("w8a", "softmax", l1=True), 3),
+    "letter-ovr-hinge": (Problem("letter", "hinge", scheme="ovr"), 20),
+    "flights-squared": (Problem("flights", "squared_hinge"), 5),
     "minilm-softmax": (Problem("minilm", "softmax", 10), 8),
     "minilm-ovr": (Problem("minilm", "squared_hinge", scheme="ovr"), 5),
     "minilm-hinge": (Problem("artifacts", "hinge"), 20),
     "minilm-one-thread": (Problem("minilm", "softmax", 10, one_thread=True), 8),
 }
-_SWEEP = {name: (one, 2) for name, one in _SHAPES.items()} | _UNSEEN
+_SWEEP = {name: (one, 2) for name, one in _SHAPES.items()} | _REAL
 _SWEEP_PEERS = dict.fromkeys(["multicore", "multicore-dual", "lbfgs"])
 
 _MEMORY = {
@@ -177,7 +182,7 @@ TITLES = {
     "memory": "Memory",
     "costs": "Interfaces, precision and scale",
     "defaults": "Default against default",
-    "sweep": "Other shapes, and embeddings",
+    "sweep": "Other shapes and sets",
 }
 
 #: The races that the README shows, with the size of their data.

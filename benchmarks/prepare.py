@@ -43,6 +43,10 @@ def a9a(sources: Path) -> Parts:
     return [load_svmlight_file(find(sources, name), n_features=123) for name in ("a9a", "a9a.t")]
 
 
+def w8a(sources: Path) -> Parts:
+    return last_tenth_for_testing(*load_svmlight_file(find(sources, "w8a")))
+
+
 def letter(sources: Path) -> Parts:
     X, y = load_svmlight_file(find(sources, "letter.scale"))
     return last_tenth_for_testing(X.toarray(), y)
@@ -157,6 +161,7 @@ SETS: dict[str, Callable[[Path], Parts]] = {
         read.__name__: read
         for read in (a9a, letter, fashion, shirts, cifar10, flights, imdb, news20)
     },
+    "w8a": w8a,
     "minilm": minilm,
     "artifacts": artifacts,
     "arcene": _matlab("arcene.mat", 1000),
