@@ -200,7 +200,9 @@ impl<'a> Batches<'a> {
         mut then: impl FnMut(&mut Scratch, &mut Reader, &[u32]),
     ) -> Seen {
         let (task, mut seen) = (self.task, Seen::default());
-        for piece in rows.chunks(self.reader.tile_rows()) {
+        let size = self.reader.tile_rows();
+        for (index, piece) in rows.chunks(size).enumerate() {
+            self.reader.expect_dense(&rows[index * size + piece.len()..]);
             self.read(piece, |scratch, reader, places| {
                 seen += scratch.measure(task, at, reader, places, piece);
                 then(scratch, reader, places);

@@ -57,7 +57,7 @@ impl Aligned {
     }
 }
 
-/// Asks for the cache line at `address`, which need not be valid.
+/// Asks for the cache line at `address`. One that is not valid is harmless, but slow.
 #[inline(always)]
 pub(super) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
@@ -89,8 +89,10 @@ impl<'a> Lookahead<'a> {
     /// Spreads `spans` over about `calls` calls of [`Self::advance`].
     pub fn new(spans: &'a [&'a [u8]], calls: usize) -> Self {
         let bytes: usize = spans.iter().map(|span| span.len()).sum();
-        let (step, nowhere) = (bytes.div_ceil(calls.max(1)).min(CACHE_LINE), spans.as_ptr().cast());
-        Self { next: nowhere, end: nowhere, step, later: spans }
+        // With nothing to fetch it stays here. An unmapped address would cost a page walk each time.
+        static IDLE: u8 = 0;
+        let step = bytes.div_ceil(calls.max(1)).min(CACHE_LINE);
+        Self { next: &raw const IDLE, end: std::ptr::null(), step, later: spans }
     }
 
     /// Turns to the next span if this one is done. Calling it between loops keeps them branch-free.
