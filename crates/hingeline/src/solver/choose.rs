@@ -83,8 +83,12 @@ fn solve(
         }
     }
     let mut task = *task;
-    if is_cold && best.is_none() && sample::suits(&task, data) {
-        start = Start { theta: sample::solve(data, &task, start, monitor)?, slopes: None };
+    if is_cold
+        && best.is_none()
+        && sample::suits(&task, data)
+        && let Some(theta) = sample::solve(data, &task, &start, monitor)?
+    {
+        start = Start { theta, slopes: None };
         task.goal.head_start = f64::INFINITY;
     }
     Ok(descend_from(data, &task, start, monitor)?.or_better(best).judged(goal))

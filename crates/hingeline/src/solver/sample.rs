@@ -24,29 +24,33 @@ pub(super) fn suits(task: &Task, data: &Prepared) -> bool {
         && !task.goal.until_separated
 }
 
+/// Returns nothing if no small sample would hold every class.
 pub(super) fn solve(
     data: &Prepared,
     task: &Task,
-    start: Start,
+    start: &Start,
     monitor: &Monitor,
-) -> Result<Vec<f64>> {
-    let (places, weights) = draw(data, task.seed);
+) -> Result<Option<Vec<f64>>> {
+    let Some((places, weights)) = draw(data.labels, data.weights, task.seed) else {
+        return Ok(None);
+    };
     let labels: Vec<u32> = places.iter().map(|&i| data.labels[i]).collect();
     let rough = Task { goal: Goal { least_gain: 0.003, ..Goal::gap(0.05) }, ..*task };
-    Ok(data.part(&places, &labels, &weights).solve(&rough, start, &mut monitor.silent())?.theta)
+    let part = data.part(&places, &labels, &weights);
+    Ok(Some(part.solve(&rough, start.clone(), &mut monitor.silent())?.theta))
 }
 
 /// One row from each run of a class's rows, with the weight of the run. Rare classes have short runs.
-fn draw(data: &Prepared, seed: u64) -> (Vec<usize>, Vec<f64>) {
-    let mut counts = vec![0; data.labels.iter().max().map_or(0, |&top| top as usize + 1)];
-    data.labels.iter().for_each(|&label| counts[label as usize] += 1);
-    let even_share = (data.labels.len() / (2 * LONGEST_RUN * counts.len())).max(1);
+fn draw(labels: &[u32], weights: &[f64], seed: u64) -> Option<(Vec<usize>, Vec<f64>)> {
+    let mut counts = vec![0; labels.iter().max().map_or(0, |&top| top as usize + 1)];
+    labels.iter().for_each(|&label| counts[label as usize] += 1);
+    let even_share = (labels.len() / (2 * LONGEST_RUN * counts.len())).max(1);
     let mut rng = fastrand::Rng::with_seed(seed);
     // For each class: the length of its runs, and the rows to pass before the next draw and run.
     let mut runs: Vec<(usize, usize, usize)> =
         counts.iter().map(|count| ((count / even_share).clamp(1, LONGEST_RUN), 0, 0)).collect();
     let mut drawn = (Vec::new(), Vec::new());
-    for (i, (&label, weight)) in data.labels.iter().zip(data.weights).enumerate() {
+    for (i, (&label, weight)) in labels.iter().zip(weights).enumerate() {
         let (length, chosen, left) = &mut runs[label as usize];
         if *left == 0 {
             (*chosen, *left) = (rng.usize(..*length), *length);
@@ -56,5 +60,26 @@ fn draw(data: &Prepared, seed: u64) -> (Vec<usize>, Vec<f64>) {
             drawn.extend([(i, TRUST * weight * *length as f64)]);
         }
     }
-    drawn
+    (2 * drawn.0.len() < labels.len()).then_some(drawn)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rare_class_is_kept_whole_and_each_class_keeps_its_share_of_the_weight() {
+        let labels: Vec<u32> = (0..8010).map(|row| u32::from(row % 801 == 0)).collect();
+        let (places, weights) = draw(&labels, &[1.0; 8010], 0).unwrap();
+        for (class, rows, total) in [(0, 1000, 8000.0), (1, 10, 10.0)] {
+            let own = places.iter().zip(&weights).filter(|(place, _)| labels[**place] == class);
+            assert_eq!(own.clone().count(), rows);
+            assert!((own.map(|row| row.1).sum::<f64>() - TRUST * total).abs() < 1e-6);
+        }
+    }
+
+    #[test]
+    fn classes_of_one_row_each_have_no_sample() {
+        assert!(draw(&(0..8000).collect::<Vec<_>>(), &[1.0; 8000], 0).is_none());
+    }
 }
