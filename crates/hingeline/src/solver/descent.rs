@@ -139,7 +139,7 @@ struct Descent<'a> {
 }
 
 impl Descent<'_> {
-    /// Returns whether it ended on a certificate that meets the goal.
+    /// Returns whether it ended on a certificate: one that meets the goal, or follows its least gain.
     fn run(&mut self, rows: &mut dyn Sweep, patience: f64, monitor: &mut Monitor) -> Result<bool> {
         let (task, goal) = (self.task, self.task.goal);
         if let Some(sigma) = first_sigma(task, &self.shape) {

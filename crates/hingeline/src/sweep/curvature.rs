@@ -180,10 +180,11 @@ impl Local<'_> {
             kept = (0..count).map(|_| None).collect();
         }
 
+        let row_work = features.gram_work_per_row();
         let add = |index: usize, members: &Members, sum: &mut [f64]| {
             // Threads share one matrix only when there are too few to go round. They split a large
             // product's results, and otherwise the rows.
-            let (size, work) = (sum.len(), members.ids.len() * features.gram_work_per_row() / 200);
+            let (size, work) = (sum.len(), members.ids.len() * row_work / 200);
             let threads = (threads::shares(work.saturating_sub(size / 2)) / count).max(1);
             let ways = match size > 1 << 20 {
                 true => 1,
