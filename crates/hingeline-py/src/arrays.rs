@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use hingeline::{Data, Matrix, MatrixBuf, Values, ValuesBuf};
+use hingeline::{Data, Matrix, MatrixBuf, Values, ValuesBuf, with_threads};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyArrayDyn, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::IntoPyObjectExt;
@@ -92,7 +92,7 @@ impl<'py> FromPyObject<'_, 'py> for Features<'py> {
 
 impl Features<'_> {
     /// Calls `job` with the matrix. Only untidy CSR is copied, so that the caller's stays as it is.
-    pub fn with<R>(&self, job: impl FnOnce(Matrix<'_>) -> Result<R>) -> Result<R> {
+    pub fn with<R>(&self, threads: usize, job: impl FnOnce(Matrix<'_>) -> Result<R>) -> Result<R> {
         let values = self.values.values()?;
         let Some((indices, offsets, columns)) = &self.pattern else {
             let &[rows, columns] = self.values.shape() else {
@@ -100,8 +100,16 @@ impl Features<'_> {
             };
             return job(Matrix::dense(values, rows, columns)?);
         };
+        let py = offsets.py();
         let (indices, offsets) = (indices.columns()?, offsets.as_slice().map_err(PyErr::from)?);
-        if let Ok(tidy) = Matrix::csr(values, &indices, offsets, *columns) {
+        let check = || Matrix::csr(values, &indices, offsets, *columns);
+        // A few rows are checked before another thread would wake.
+        let checked = if indices.len() < 1 << 20 {
+            check()
+        } else {
+            py.detach(|| with_threads(threads, check))?
+        };
+        if let Ok(tidy) = checked {
             return job(tidy);
         }
         let values: ValuesBuf = match values {
@@ -123,9 +131,9 @@ pub struct Rows<'py>(
 
 impl Rows<'_> {
     /// Calls `job` with the labelled rows.
-    pub fn with<R>(&self, job: impl FnOnce(&Data<'_>) -> Result<R>) -> Result<R> {
+    pub fn with<R>(&self, threads: usize, job: impl FnOnce(&Data<'_>) -> Result<R>) -> Result<R> {
         let Self(features, labels, classes, weights) = self;
-        features.with(|x| {
+        features.with(threads, |x| {
             let data = Data::new(x, labels.as_slice()?, *classes)?;
             match weights {
                 Some(weights) => job(&data.with_weights(weights.as_slice()?)?),

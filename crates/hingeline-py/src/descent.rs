@@ -21,7 +21,7 @@ pub fn learn<'py>(
     start: Option<FitParts<'py>>,
 ) -> Result<(Bound<'py, PyDict>, Vec<u8>)> {
     let start = start.map(FitParts::fit).transpose()?;
-    let (fit, trainer) = rows.with(|data| {
+    let (fit, trainer) = rows.with(settings.0.threads, |data| {
         py.detach(|| {
             let mut trainer = match trainer {
                 Some(bytes) => decode(bytes)?,
@@ -52,7 +52,7 @@ pub fn row_losses<'py>(
 
 #[pyfunction]
 pub fn check(py: Python<'_>, settings: Plain<Settings>, rows: Rows<'_>) -> Result<Plain<Checks>> {
-    rows.with(|data| Ok(Plain(py.detach(|| settings.0.check(data))?)))
+    rows.with(settings.0.threads, |data| Ok(Plain(py.detach(|| settings.0.check(data))?)))
 }
 
 #[pyfunction]

@@ -75,7 +75,7 @@ pub fn fit<'py>(
     on_step: Option<Py<PyAny>>,
 ) -> Result<Bound<'py, PyDict>> {
     let warm_start = warm_start.map(FitParts::fit).transpose()?;
-    rows.with(|data| {
+    rows.with(settings.0.threads, |data| {
         let job = |control: Control<'_>| {
             settings.0.fit_with(data, Control { warm_start: warm_start.as_ref(), ..control })
         };

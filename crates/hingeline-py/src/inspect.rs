@@ -34,7 +34,7 @@ pub fn geometry<'py>(
     rows: Rows<'py>,
 ) -> Result<Bound<'py, PyDict>> {
     let (settings, fingerprint, fit) = (settings.0, fit.fingerprint, fit.fit()?);
-    let geometry = rows.with(|data| {
+    let geometry = rows.with(1, |data| {
         let trained_on = fingerprint == Some(data.fingerprint());
         let multipliers = fit.multipliers.as_ref().filter(|_| trained_on);
         Ok(py.detach(|| fit.model.geometry(&settings, boundary.0, Some(data), multipliers))?)
@@ -65,7 +65,9 @@ pub fn influences(
 ) -> Result<Plain<Vec<Influence>>> {
     let model = model.model()?;
     Ok(Plain(match rows {
-        Some(rows) => rows.with(|data| Ok(py.detach(|| model.influences(Some(data), count))?))?,
+        Some(rows) => {
+            rows.with(1, |data| Ok(py.detach(|| model.influences(Some(data), count))?))?
+        }
         None => model.influences(None, count)?,
     }))
 }
@@ -79,7 +81,7 @@ pub fn report(
     title: Option<String>,
 ) -> Result<String> {
     let saved = saved.saved()?;
-    rows.with(|data| {
+    rows.with(1, |data| {
         let page = py.detach(|| {
             let image_shape = image_shape.map(str::parse).transpose()?;
             render(&saved, data, &Options { title, image_shape })

@@ -34,7 +34,7 @@ impl ModelParts<'_> {
 
     fn scores(&self, py: Python<'_>, x: &Features<'_>, threads: usize) -> Result<Vec<f64>> {
         let scorer = self.scorer()?;
-        x.with(|x| Ok(py.detach(|| scorer.scores(x, threads))?))
+        x.with(threads, |x| Ok(py.detach(|| scorer.scores(x, threads))?))
     }
 
     pub fn of<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyAny>> {
@@ -62,7 +62,7 @@ pub fn predict<'py>(
     threads: usize,
 ) -> Result<Bound<'py, PyArray1<u32>>> {
     let scorer = model.scorer()?;
-    Ok(PyArray1::from_vec(py, x.with(|x| Ok(py.detach(|| scorer.predict(x, threads))?))?))
+    Ok(PyArray1::from_vec(py, x.with(threads, |x| Ok(py.detach(|| scorer.predict(x, threads))?))?))
 }
 
 #[pyfunction]

@@ -62,8 +62,9 @@ pub fn answer(
     let mut total = Answer::default();
     for block in blocks {
         let (number, rows): (u64, Rows<'_>) = block?.extract()?;
-        total = total
-            .merge(rows.with(|data| Ok(py.detach(|| question.answer(data, number, threads))?))?);
+        total = total.merge(
+            rows.with(threads, |data| Ok(py.detach(|| question.answer(data, number, threads))?))?,
+        );
     }
     Ok(encode(&total)?)
 }

@@ -23,7 +23,7 @@ pub fn folds<'py>(
     count: usize,
     seed: u64,
 ) -> Result<Vec<(Subset<'py>, Subset<'py>)>> {
-    let splits = rows.with(|data| Ok(Split::folds(data, count, seed)?))?;
+    let splits = rows.with(1, |data| Ok(Split::folds(data, count, seed)?))?;
     let array = |rows| PyArray1::from_vec(py, rows);
     Ok(splits.into_iter().map(|split| (array(split.training), array(split.validation))).collect())
 }
@@ -61,7 +61,7 @@ pub fn path<'py>(
         trials.lock().expect("pushing does not panic").push(entry);
     };
     let search = Search { grid: grid.0, l1_ratios, metric: metric.0, observer: Some(&record) };
-    let path = rows.with(|data| {
+    let path = rows.with(settings.0.threads, |data| {
         Ok(watched(py, on_step.as_ref(), |control| {
             search.path(&settings.0, data, &splits, control)
         })??)
@@ -87,7 +87,8 @@ pub fn calibrate<'py>(
     fit: FitParts<'py>,
 ) -> Result<Bound<'py, PyAny>> {
     let (settings, fit) = (settings.0, fit.fit()?);
-    let model = rows
-        .with(|data| Ok(watched(py, None, |control| settings.calibrate(data, &fit, control))??))?;
+    let model = rows.with(settings.threads, |data| {
+        Ok(watched(py, None, |control| settings.calibrate(data, &fit, control))??)
+    })?;
     Ok(ModelParts::of(py, &model)?)
 }

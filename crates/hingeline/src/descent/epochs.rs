@@ -189,7 +189,7 @@ fn run(
             state.steps * walkers
         ),
     };
-    Ok(Outcome { theta: state.theta().to_vec(), stop, method, epochs, steps: state.steps })
+    Ok(Outcome { steps: state.steps, theta: state.into_theta(), stop, method, epochs })
 }
 
 /// Counts the epochs that have failed to improve.

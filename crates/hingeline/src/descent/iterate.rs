@@ -64,11 +64,14 @@ impl<'a> Iterate<'a> {
         }
     }
 
+    /// All of it is in the task's precision, which may let a certificate read it faster.
     pub fn theta(&mut self) -> Vec<f64> {
         self.settle();
-        let mut theta = self.weights.to_theta();
-        vector::scale(&mut theta, self.scale);
-        with_bias(theta, &self.bias)
+        self.weights.scale(std::mem::replace(&mut self.scale, 1.0));
+        self.weights.set(self.task.features.x.columns(), &self.bias);
+        let theta = self.weights.to_theta();
+        self.weights.scale_feature(self.task.features.x.columns(), 0.0);
+        theta
     }
 
     pub fn position(&mut self) -> Position {

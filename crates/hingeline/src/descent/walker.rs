@@ -51,6 +51,10 @@ impl State {
     pub fn theta(&self) -> &[f64] {
         if self.averaged > 0 { &self.average } else { &self.position.theta }
     }
+
+    pub fn into_theta(self) -> Vec<f64> {
+        if self.averaged > 0 { self.average } else { self.position.theta }
+    }
 }
 
 /// A [`State`] at work on one task.
@@ -151,7 +155,7 @@ impl<'a> Walker<'a> {
         }
         self.state.position = self.at.position();
         self.state.seed = self.batches.random.u64(..);
-        let finite = self.state.position.theta.iter().all(|value| value.is_finite());
+        let finite = vector::all_finite(&self.state.position.theta);
         if finite { Ok(self.state) } else { Err(self.diverged()) }
     }
 }

@@ -219,20 +219,25 @@ fn thin_add<T: Real, S: Simd>(
     let shape = (tile.len() / stride, stride, outputs);
     let mut at = 0;
     while at < stride {
-        let wide = at + SIDE * lanes <= stride;
+        // Two vectors at a time halve the wait of each sum for the one before.
+        let vectors =
+            [SIDE, 2, 1].into_iter().find(|count| at + count * lanes <= stride).unwrap_or(1);
         for (first, size) in groups(outputs) {
             let (x, g, w) = (&tile[at..], &factors[first..], &mut weights[first * stride + at..]);
             ahead.aim();
-            match (wide, size) {
-                (true, 1) => add_panel::<T, S, SIDE, 1>(simd, x, g, w, shape, &mut ahead),
-                (true, 2) => add_panel::<T, S, SIDE, 2>(simd, x, g, w, shape, &mut ahead),
-                (true, _) => add_panel::<T, S, SIDE, 3>(simd, x, g, w, shape, &mut ahead),
-                (false, 1) => add_panel::<T, S, 1, 1>(simd, x, g, w, shape, &mut ahead),
-                (false, 2) => add_panel::<T, S, 1, 2>(simd, x, g, w, shape, &mut ahead),
-                (false, _) => add_panel::<T, S, 1, 3>(simd, x, g, w, shape, &mut ahead),
+            match (vectors, size) {
+                (SIDE, 1) => add_panel::<T, S, SIDE, 1>(simd, x, g, w, shape, &mut ahead),
+                (SIDE, 2) => add_panel::<T, S, SIDE, 2>(simd, x, g, w, shape, &mut ahead),
+                (SIDE, _) => add_panel::<T, S, SIDE, 3>(simd, x, g, w, shape, &mut ahead),
+                (2, 1) => add_panel::<T, S, 2, 1>(simd, x, g, w, shape, &mut ahead),
+                (2, 2) => add_panel::<T, S, 2, 2>(simd, x, g, w, shape, &mut ahead),
+                (2, _) => add_panel::<T, S, 2, 3>(simd, x, g, w, shape, &mut ahead),
+                (_, 1) => add_panel::<T, S, 1, 1>(simd, x, g, w, shape, &mut ahead),
+                (_, 2) => add_panel::<T, S, 1, 2>(simd, x, g, w, shape, &mut ahead),
+                (_, _) => add_panel::<T, S, 1, 3>(simd, x, g, w, shape, &mut ahead),
             }
         }
-        at += if wide { SIDE * lanes } else { lanes };
+        at += vectors * lanes;
     }
 }
 

@@ -52,6 +52,11 @@ impl<'a> Features<'a> {
         self.x.stored().div_ceil(self.x.rows.max(1)) + 1
     }
 
+    /// Whether sparse rows' reads of the weights will often miss the cache.
+    pub fn overflows_cache(&self, outputs: usize) -> bool {
+        self.x.is_sparse() && self.width() * outputs > 1 << 17
+    }
+
     /// Calls `visit` with the column and value of each entry of a row, the constant last.
     #[inline]
     pub fn for_each_in_row(&self, row: u32, visit: impl FnMut(usize, f64)) {
@@ -147,19 +152,42 @@ impl<'a> Features<'a> {
                             line[j as usize] = T::narrow(value.widen());
                         }
                     } else {
-                        for ((to, &value), &centre) in
-                            line.iter_mut().zip(&values[span]).zip(centre)
-                        {
-                            // Subtract in the wider of the two types.
-                            *to = T::narrow(match size_of::<T>() > size_of::<V>() {
-                                true => value.widen() - centre.widen(),
-                                false => (value - centre).widen(),
-                            });
+                        match centre.len() {
+                            0..4 => subtract::<_, _, 1>(&values[span], centre, line),
+                            4..8 => subtract::<_, _, 4>(&values[span], centre, line),
+                            _ => subtract::<_, _, 8>(&values[span], centre, line),
                         }
                     }
                     line[self.x.columns] = T::narrow(self.constant);
                 }
             },
         );
+    }
+}
+
+/// Sets `line` to `row − centre`, which are at least `N` long, `N` entries at a time. The last run
+/// overlaps the one before: on short rows, a loop over the remainder would cost more than the rest.
+#[inline(always)]
+fn subtract<V: Real, T: Real, const N: usize>(row: &[V], centre: &[V], line: &mut [T]) {
+    let run = |row: &[V; N], centre: &[V; N]| -> [T; N] {
+        // Subtract in the wider of the two types.
+        std::array::from_fn(|i| {
+            T::narrow(match size_of::<T>() > size_of::<V>() {
+                true => row[i].widen() - centre[i].widen(),
+                false => (row[i] - centre[i]).widen(),
+            })
+        })
+    };
+    let (row, line) = (&row[..centre.len()], &mut line[..centre.len()]);
+    let runs = row.as_chunks().0.iter().zip(centre.as_chunks().0);
+    for (to, (row, centre)) in line.as_chunks_mut().0.iter_mut().zip(runs) {
+        // This keeps the compiler from vectorising across runs, with checks of its own for each row.
+        std::hint::black_box(());
+        *to = run(row, centre);
+    }
+    if let (Some(to), Some(row), Some(centre)) =
+        (line.last_chunk_mut(), row.last_chunk(), centre.last_chunk())
+    {
+        *to = run(row, centre);
     }
 }

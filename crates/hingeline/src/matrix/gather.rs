@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use fearless_simd::{dispatch, prelude::*};
+
 use super::memory::prefetch_start;
-use super::simd::{Real, vectorized};
+use super::simd::{Real, Vector, level, vectorized};
 use super::view::each_precision;
 use super::{Features, Matrix, MatrixBuf, ValuesBuf, zeros};
 use crate::threads::{self, pieces};
@@ -12,7 +14,7 @@ impl Matrix<'_> {
     /// Copies `rows` into a matrix of `columns` columns, in the same precision.
     ///
     /// `entry` gives each stored entry its new column, or one past the end to drop it, and its new
-    /// value. It must keep the columns in order.
+    /// value. It must keep the columns in order. A sparse copy leaves out the zeros of dense rows.
     pub(crate) fn gather(
         &self,
         rows: &[u32],
@@ -106,20 +108,23 @@ impl Matrix<'_> {
         };
         let parts = threads::split(rows.len(), rows.len() * (self.stored() / self.rows.max(1)));
         let marks = threads::map(parts.clone(), |part| {
-            vectorized(
-                #[inline(always)]
-                || {
-                    let mut masks = Vec::with_capacity(part.len());
-                    for (indices, values) in rows[part].iter().flat_map(|&row| runs(row)) {
-                        let mut mask = 0_u64;
-                        for (&j, x) in indices.iter().zip(values).rev() {
-                            mask = 2 * mask + u64::from(keeps(j as usize, x.widen()));
+            let mut masks = Vec::with_capacity(part.len());
+            dispatch!(level(), simd => for &row in &rows[part] {
+                for (indices, values) in runs(row) {
+                    let (keeps, mut mask) = (|j: u32, x: V| u64::from(keeps(j as usize, x.widen())), 0);
+                    if self.is_sparse() {
+                        for (&j, &x) in indices.iter().zip(values).rev() {
+                            mask = 2 * mask + keeps(j, x);
                         }
-                        masks.push(mask);
+                    } else {
+                        for at in set_bits(nonzeros(simd, values)) {
+                            mask |= keeps(indices[at], values[at]) << at;
+                        }
                     }
-                    (masks.iter().map(|mask| mask.count_ones() as usize).sum::<usize>(), masks)
-                },
-            )
+                    masks.push(mask);
+                }
+            });
+            (masks.iter().map(|mask: &u64| mask.count_ones() as usize).sum::<usize>(), masks)
         });
         let counts = || marks.iter().map(|marks| marks.0);
         let stored = counts().sum();
@@ -134,12 +139,11 @@ impl Matrix<'_> {
                     let (first, mut next) = (counts().take(part).sum::<usize>(), 0);
                     let mut masks = marks[part].1.iter().copied();
                     for (&row, end) in rows[parts[part].clone()].iter().zip(ends) {
-                        for ((from, values), mut mask) in runs(row).zip(&mut masks) {
-                            while mask != 0 {
-                                let at = mask.trailing_zeros() as usize;
+                        for ((from, values), mask) in runs(row).zip(&mut masks) {
+                            for at in set_bits(mask) {
                                 let (j, x) = entry(from[at] as usize, values[at].widen());
                                 (indices[next], kept[next]) = (j, V::narrow(x));
-                                (mask, next) = (mask & (mask - 1), next + 1);
+                                next += 1;
                             }
                         }
                         *end = first + next;
@@ -200,4 +204,29 @@ impl Features<'_> {
         let pattern = Some((offsets, indices));
         MatrixBuf { rows: self.width(), columns: rows.len(), values: values.into(), pattern }
     }
+}
+
+/// The places of the bits that are set, from the lowest.
+#[inline(always)]
+pub(super) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
+}
+
+/// A bit for each of up to 64 values, set unless it is zero.
+#[inline(always)]
+fn nonzeros<V: Real, S: Simd>(simd: S, values: &[V]) -> u64 {
+    let (lanes, zero) = (Vector::<V, S>::LEN, V::default());
+    let runs = values.chunks_exact(lanes);
+    let rest = runs.remainder().iter().rev().fold(0, |mask, &x| 2 * mask + u64::from(x != zero));
+    runs.rev().fold(
+        rest,
+        #[inline(always)]
+        |mask, run| {
+            mask << lanes | (!Vector::<V, S>::from_slice(simd, run).simd_eq(zero)).to_bitmask()
+        },
+    )
 }

@@ -55,6 +55,11 @@ impl Aligned {
     pub fn get_mut<T: Pod>(&mut self) -> &mut [T] {
         bytemuck::cast_slice_mut(&mut self.words[self.start..])
     }
+
+    pub fn into_vec(mut self) -> Vec<f64> {
+        self.words.drain(..self.start);
+        self.words
+    }
 }
 
 /// Asks for the cache line at `address`. One that is not valid is harmless, but slow.
@@ -64,6 +69,17 @@ pub(super) fn prefetch<T>(address: *const T) {
     // SAFETY: a prefetch never faults, and every x86-64 processor has SSE.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    let _ = address;
+}
+
+/// As [`prefetch`], for a line that will be read once, and soon.
+#[inline(always)]
+pub(super) fn prefetch_once<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 processor has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_NTA }>(address.cast());
     }
     let _ = address;
 }

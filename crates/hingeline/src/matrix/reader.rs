@@ -40,6 +40,20 @@ impl Weights {
         weights
     }
 
+    /// Packs θ for scores in f64 arithmetic. A sparse product with one output is that in any case, so
+    /// weights that lose nothing in f32 are stored so, and take half the cache.
+    pub fn exact(features: &Features, theta: &[f64], outputs: usize) -> Self {
+        let fits = |run: &[f64]| run.iter().fold(true, |all, &w| all & (f64::from(w as f32) == w));
+        let is_narrow =
+            features.overflows_cache(outputs) && outputs == 1 && theta.chunks(1024).all(fits);
+        Self::new(
+            features,
+            theta,
+            outputs,
+            if is_narrow { Precision::Single } else { Precision::Double },
+        )
+    }
+
     /// Overwrites the weights of the features from `first` on.
     pub fn set(&mut self, first: usize, theta: &[f64]) {
         let (feature_step, output_step) = self.steps;
@@ -78,6 +92,13 @@ impl Weights {
         let mut theta = zeros(self.width * self.outputs);
         self.add_to(0, &mut theta);
         theta
+    }
+
+    pub fn into_theta(self) -> Vec<f64> {
+        match (self.precision, self.steps) == (Precision::Double, (self.outputs, 1)) {
+            true => self.numbers.into_vec(),
+            false => self.to_theta(),
+        }
     }
 
     pub fn precision(&self) -> Precision {
@@ -210,6 +231,10 @@ impl<'a> Reader<'a> {
 
     fn scores_as<T: Real>(&mut self, rows: &[u32], weights: &Weights, scores: &mut [f64]) {
         let numbers = &weights.numbers.get::<T>()[..weights.len];
+        if let (Some(pattern), 1) = (self.features.x.pattern, self.outputs) {
+            let (rows, scores) = ((rows, self.expected.first()), &mut scores[..rows.len()]);
+            return sparse::dots(self.features, pattern, rows, numbers, scores);
+        }
         for (at, scores) in scores[..rows.len() * self.outputs]
             .chunks_mut(self.tile_rows * self.outputs)
             .enumerate()
@@ -217,7 +242,6 @@ impl<'a> Reader<'a> {
             let rows = self.load::<T>(&rows[at * self.tile_rows..], weights);
             let narrow = &mut self.narrow.get_mut::<T>()[..rows.len() * self.step];
             if let Some(pattern) = self.features.x.pattern {
-                let rows = (rows, self.expected.first());
                 sparse::scores(self.features, pattern, rows, (numbers, self.step), narrow);
             } else {
                 let tile = &self.tile.get()[..rows.len() * weights.steps.1];
@@ -228,15 +252,16 @@ impl<'a> Reader<'a> {
     }
 
     fn add_as<T: Real>(&mut self, rows: &[u32], factors: &[f64], weights: &mut Weights) {
-        // Subnormal numbers are very slow on some processors.
-        let floor = if self.precision == Precision::Single { 1e-30 } else { 0.0 };
-        let flush = |factor: f64| T::narrow(if factor.abs() < floor { 0.0 } else { factor });
+        if let (Some(pattern), 1) = (self.features.x.pattern, self.outputs) {
+            let (factors, numbers) = (&factors[..rows.len()], weights.numbers.get_mut::<T>());
+            return sparse::add_multiples(self.features, pattern, rows, factors, numbers);
+        }
         for (at, factors) in
             factors[..rows.len() * self.outputs].chunks(self.tile_rows * self.outputs).enumerate()
         {
             let rows = self.load::<T>(&rows[at * self.tile_rows..], weights);
             let narrow = &mut self.narrow.get_mut::<T>()[..rows.len() * self.step];
-            convert((factors, self.outputs), (narrow, self.step), flush);
+            convert((factors, self.outputs), (narrow, self.step), T::flushed);
             let numbers = &mut weights.numbers.get_mut::<T>()[..weights.len];
             if let Some(pattern) = self.features.x.pattern {
                 sparse::add(self.features, pattern, rows, narrow, (numbers, self.step));

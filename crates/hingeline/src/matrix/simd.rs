@@ -30,6 +30,13 @@ pub(super) use with_real;
 pub(super) trait Real: SimdFloatElement + faer::traits::RealField + bytemuck::Pod {
     fn narrow(value: f64) -> Self;
     fn widen(self) -> f64;
+
+    /// As [`Self::narrow`], but zero where products with it would be subnormal, which is very slow
+    /// on some processors.
+    #[inline(always)]
+    fn flushed(value: f64) -> Self {
+        Self::narrow(if size_of::<Self>() == 4 && value.abs() < 1e-30 { 0.0 } else { value })
+    }
 }
 
 impl Real for f32 {

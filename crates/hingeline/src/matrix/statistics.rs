@@ -4,6 +4,7 @@ use fearless_simd::dispatch;
 use serde::{Deserialize, Serialize};
 
 use super::dense::dot;
+use super::gather::set_bits;
 use super::memory::Aligned;
 use super::simd::{Real, level, vectorized};
 use super::view::each_precision;
@@ -136,14 +137,8 @@ impl Matrix<'_> {
         rows.iter().for_each(|&row| {
             self.for_each_in_row(row as usize, |j, _| bits[j / 64] |= 1 << (j % 64))
         });
-        let mut columns = Vec::new();
-        for (at, mut word) in bits.into_iter().enumerate() {
-            while word != 0 {
-                columns.push(64 * at + word.trailing_zeros() as usize);
-                word &= word - 1;
-            }
-        }
-        columns
+        let words = bits.into_iter().enumerate();
+        words.flat_map(|(at, word)| set_bits(word).map(move |bit| 64 * at + bit)).collect()
     }
 
     pub(crate) fn get(&self, row: usize, column: usize) -> f64 {

@@ -29,8 +29,7 @@ impl Move {
         for (w, v) in weights.iter_mut().zip(velocity) {
             *w = T::narrow(shrink(w.widen() - self.drift * v.widen(), self.threshold));
             // A velocity left to decay would become subnormal, and slow.
-            let next = self.decay * v.widen();
-            *v = T::narrow(if size_of::<T>() == 4 && next.abs() < 1e-30 { 0.0 } else { next });
+            *v = T::flushed(self.decay * v.widen());
         }
     }
 }
@@ -57,10 +56,10 @@ impl Weights {
     }
 
     pub fn scale(&mut self, factor: f64) {
-        with_real!(self.precision, T => {
+        with_real!(self.precision, T => vectorized(#[inline(always)] || {
             let numbers = &mut self.numbers.get_mut::<T>()[..self.len];
-            numbers.iter_mut().for_each(|w| *w = T::narrow(w.widen() * factor));
-        });
+            numbers.iter_mut().for_each(|w| *w *= T::narrow(factor));
+        }));
     }
 
     pub fn scale_feature(&mut self, feature: usize, factor: f64) {

@@ -19,6 +19,13 @@ pub fn sum(values: &[f64]) -> f64 {
     rest.iter().fold((sums[0] + sums[2]) + (sums[1] + sums[3]), |sum, value| sum + value)
 }
 
+pub fn all_finite(values: &[f64]) -> bool {
+    vectorized(
+        #[inline(always)]
+        || values.iter().fold(true, |all, value| all & value.is_finite()),
+    )
+}
+
 /// Replaces each `a` by `change(a, b)`.
 #[inline(always)]
 pub fn update(a: &mut [f64], b: &[f64], change: impl Fn(f64, f64) -> f64) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::{check_len, check_limit};
-use crate::{Error, Result, limits};
+use crate::{Error, Result, limits, threads};
 
 /// Borrowed numbers of either precision.
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +64,7 @@ impl<'a> Matrix<'a> {
     /// Views CSR arrays: row i has the entries `offsets[i]..offsets[i + 1]`.
     ///
     /// A row's indices must increase. [`MatrixBuf::csr`](super::MatrixBuf::csr) takes any order.
+    /// Inside [`with_threads`](crate::with_threads), they are checked on all of its threads.
     pub fn csr(
         values: impl Into<Values<'a>>,
         indices: &'a [u32],
@@ -73,27 +74,29 @@ impl<'a> Matrix<'a> {
         let rows = offsets.len().saturating_sub(1);
         let matrix = Self::sized(values.into(), rows, columns, Some(Pattern { offsets, indices }))?;
         check_offsets(offsets, indices.len(), each_precision!(matrix.values, v => v.len()))?;
-        super::vectorized(
-            #[inline(always)]
-            || {
-                for (row, span) in offsets.windows(2).enumerate() {
-                    let indices = &indices[span[0]..span[1]];
-                    if !increasing(indices) {
-                        return Err(Error::SparseRow {
-                            row,
-                            reason: "has unsorted or repeated indices",
-                        });
+        let check = |row: usize| {
+            let indices = &indices[offsets[row]..offsets[row + 1]];
+            let reason = match indices.last() {
+                _ if !increasing(indices) => "has unsorted or repeated indices",
+                Some(&last) if last as usize >= columns => "has an index past the last column",
+                _ => return None,
+            };
+            Some(Error::SparseRow { row, reason })
+        };
+        let faults = threads::map(threads::split(rows, indices.len() / 8), |part| {
+            super::vectorized(
+                #[inline(always)]
+                || {
+                    for row in part {
+                        if let fault @ Some(_) = check(row) {
+                            return fault;
+                        }
                     }
-                    if indices.last().is_some_and(|&last| last as usize >= columns) {
-                        return Err(Error::SparseRow {
-                            row,
-                            reason: "has an index past the last column",
-                        });
-                    }
-                }
-                Ok(matrix)
-            },
-        )
+                    None
+                },
+            )
+        });
+        faults.into_iter().flatten().next().map_or(Ok(matrix), Err)
     }
 
     fn sized(
@@ -146,6 +149,14 @@ impl<'a> Matrix<'a> {
             }
             None => values[span].iter().enumerate().for_each(|(j, &value)| visit(j, wide(value))),
         })
+    }
+
+    /// A row's values and its columns, as they are stored.
+    #[inline]
+    pub(crate) fn row_bytes(&self, row: u32) -> (&'a [u8], &'a [u32]) {
+        let span = self.span(row as usize);
+        let indices = self.pattern.map_or(&[][..], |pattern| &pattern.indices[span.clone()]);
+        (each_precision!(self.values, values => bytemuck::cast_slice(&values[span])), indices)
     }
 
     #[inline(always)]

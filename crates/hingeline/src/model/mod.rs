@@ -12,6 +12,7 @@ pub use scores::Scorer;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{check_len, check_limit, check_memory};
+use crate::matrix::vector::all_finite;
 use crate::{Error, Result, limits};
 
 /// How scores become probabilities.
@@ -52,7 +53,7 @@ impl Model {
         Scorer::new(&weights, &bias)?;
         check_limit("classes", bias.len(), limits::CLASSES)?;
         check_limit("weights", weights.len(), limits::WEIGHTS)?;
-        if !weights.iter().chain(&bias).all(|value| value.is_finite()) {
+        if !all_finite(&weights) || !all_finite(&bias) {
             return Err(Error::NonFiniteModel);
         }
         if let Link::Calibrated { scale, offsets } = &link {

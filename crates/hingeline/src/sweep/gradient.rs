@@ -1,6 +1,6 @@
 //! Sums of rows times factors.
 
-use crate::matrix::{Features, Precision, Reader, Weights, zeros};
+use crate::matrix::{Features, Precision, Reader, Weights, vector};
 
 /// Rows whose gradient may be summed in f32 before it is moved to f64.
 const SINGLE_RUN: usize = 4096;
@@ -16,7 +16,9 @@ pub(super) struct Gradient<'a> {
     pub reader: Reader<'a>,
     recent: Weights,
     recent_rows: usize,
+    /// What has been moved out of `recent`; empty until then.
     total: Vec<f64>,
+    places: Vec<usize>,
     kept: Vec<u32>,
 }
 
@@ -30,14 +32,18 @@ impl<'a> Gradient<'a> {
             reader,
             recent,
             recent_rows: 0,
-            total: zeros(features.width() * outputs),
+            total: Vec::new(),
+            places: Vec::new(),
             kept: Vec::new(),
         }
     }
 
     pub fn add(&mut self, ids: &[u32], factors: &[f64]) {
         if self.recent_rows >= SINGLE_RUN && self.recent.precision() == Precision::Single {
-            self.recent.add_to(0, &mut self.total);
+            match self.total.is_empty() {
+                true => self.total = self.recent.to_theta(),
+                false => self.recent.add_to(0, &mut self.total),
+            }
             self.recent.clear();
             self.recent_rows = 0;
         }
@@ -47,27 +53,28 @@ impl<'a> Gradient<'a> {
 
     /// As [`Self::add`], but never reads a row whose factors are all zero. Spoils `factors`.
     pub fn add_nonzero(&mut self, ids: &[u32], factors: &mut [f64]) {
-        let (k, mut count) = (factors.len() / ids.len(), 0);
+        let k = factors.len() / ids.len();
+        let places = vector::nonzero_rows(factors, k, &mut self.places);
+        if places.len() == ids.len() {
+            return self.add(ids, factors);
+        }
         let mut kept = std::mem::take(&mut self.kept);
-        kept.resize(ids.len(), 0);
-        for (r, &id) in ids.iter().enumerate() {
-            kept[count] = id;
-            if k == 1 {
-                // Free of branches, which would often be mispredicted.
-                factors[count] = factors[r];
-                count += usize::from(factors[r] != 0.0);
-            } else if factors[r * k..][..k].iter().any(|&factor| factor != 0.0) {
-                if count < r {
-                    factors.copy_within(r * k..(r + 1) * k, count * k);
-                }
-                count += 1;
+        kept.clear();
+        kept.extend(places.iter().map(|&r| ids[r]));
+        for (to, &r) in places.iter().enumerate() {
+            match k {
+                1 => factors[to] = factors[r],
+                _ => factors.copy_within(r * k..(r + 1) * k, to * k),
             }
         }
-        self.add(&kept[..count], factors);
+        self.add(&kept, factors);
         self.kept = kept;
     }
 
     pub fn finish(mut self) -> Vec<f64> {
+        if self.total.is_empty() {
+            return self.recent.into_theta();
+        }
         self.recent.add_to(0, &mut self.total);
         self.total
     }

@@ -4,7 +4,7 @@ use super::curvature::Kept;
 use super::share::Share;
 use super::{Emphasis, Form, Request, Shape, Sums, Sweep};
 use crate::control::Alarm;
-use crate::matrix::{Features, Precision, Weights};
+use crate::matrix::{Features, Weights};
 use crate::objective::{Block, Rule};
 use crate::{Error, Result, threads};
 
@@ -128,7 +128,9 @@ impl<'a> Local<'a> {
                 return None;
             }
             Request::Certify { .. } if self.terms_are_exact => return None,
-            Request::Start(theta) | Request::Certify { theta, .. } => (theta, Precision::Double),
+            Request::Start(theta) | Request::Certify { theta, .. } => {
+                return Some(Weights::exact(self.rows.features, theta, k));
+            }
             Request::Aim(theta, precision)
             | Request::Probe(theta, precision)
             | Request::Product(theta, precision) => (theta, *precision),

@@ -248,10 +248,10 @@ impl<'a> Share<'a> {
             (Gradient::new(self.rows.features, k, Precision::Double), Vec::new());
         self.certified.clear();
         // Wide weights and a wide gradient would push each other out of the cache.
-        let apart =
-            weights.filter(|_| self.rows.shape.sparse && self.rows.shape.width * k > 1 << 17);
+        let apart = weights.filter(|_| self.rows.features.overflows_cache(k));
         let ready = apart
             .map(|weights| self.multiply(weights, rule.margin, zeros(self.terms.len()), false));
+        let (fused, mut factors_of_rows) = (weights.filter(|_| ready.is_none()), Vec::new());
         for (rows, span) in self.blocks(false) {
             // The dual point comes from the terms that the solver saw, before they are recomputed.
             self.derive(rows, span.clone(), &mut out);
@@ -259,12 +259,25 @@ impl<'a> Share<'a> {
             if rule.loss.has_margin() {
                 self.certified.extend_from_slice(&out.slopes);
             }
+            out.slopes.clone_into(&mut scores);
+            rule.to_gradient(rows.block(), &mut scores, &mut factors_of_rows);
             let terms = &mut self.terms[span.clone()];
-            if let Some(ready) = &ready {
-                terms.copy_from_slice(&ready[span]);
-            } else if let Some(weights) = weights {
-                scores.resize(rows.ids.len() * k, 0.0);
-                gradient.reader.scores(rows.ids, weights, &mut scores);
+            ready.as_ref().inspect(|ready| terms.copy_from_slice(&ready[span]));
+            scores.resize(rows.ids.len() * k, 0.0);
+            // Rows are scored and then added while they are in cache.
+            let run = if fused.is_some() { gradient.reader.tile_rows() } else { rows.ids.len() };
+            let tiles = scores.chunks_mut(run * k).zip(factors_of_rows.chunks_mut(run * k));
+            for (first, (scores, factors)) in (0..).step_by(run).zip(tiles) {
+                let (ids, next) = rows.ids[first..].split_at(scores.len() / k);
+                let (sooner, later) = halves(next, run);
+                if let Some(weights) = fused {
+                    gradient.reader.expect_dense(sooner);
+                    gradient.reader.scores(ids, weights, scores);
+                    gradient.reader.expect_dense(later);
+                }
+                gradient.add_nonzero(ids, factors);
+            }
+            if fused.is_some() {
                 rule.coding.to_terms(rows.labels, &scores, rule.margin, terms);
             }
             let mut tally = rule.tally(rows.block(), terms, &out.slopes, false, &mut out.scratch);
@@ -275,8 +288,6 @@ impl<'a> Share<'a> {
                     Some(tally.dual - rule.dual(rows.block(), &scores, &mut out.scratch).dual);
             }
             sums.tally += tally;
-            rule.to_gradient(rows.block(), &mut out.slopes, &mut scores);
-            gradient.add_nonzero(rows.ids, &mut scores);
         }
         Sums { values: gradient.finish(), ..sums }
     }

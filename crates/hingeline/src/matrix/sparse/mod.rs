@@ -22,22 +22,50 @@ fn entries<'a, V>(pattern: Pattern<'a>, values: &'a [V], row: u32) -> (&'a [u32]
     (&pattern.indices[span.clone()], &values[span])
 }
 
-/// Writes `stride` scores for each row. The caller will next ask for the row `then`.
-pub(super) fn scores<T: Real>(
+/// Writes the one score of each row. The caller will next ask for the row `then`.
+#[inline]
+pub(super) fn dots<T: Real>(
     features: &Features,
     pattern: Pattern,
     (rows, then): (&[u32], Option<&u32>),
+    weights: &[T],
+    scores: &mut [f64],
+) {
+    let bias = weights[features.x.columns].widen() * features.constant;
+    each_precision!(features.x.values, values => {
+        let each = if is_long(pattern) { dot_each::<_, _, true> } else { dot_each::<_, _, false> };
+        // SAFETY: the bias, which was read with a check, lies past the matrix's indices.
+        unsafe { each(pattern, values, (rows, then), (weights, bias), scores) }
+    });
+}
+
+/// Adds each row, times its one factor, to the weights.
+#[inline]
+pub(super) fn add_multiples<T: Real>(
+    features: &Features,
+    pattern: Pattern,
+    rows: &[u32],
+    factors: &[f64],
+    weights: &mut [T],
+) {
+    assert!(weights.len() >= features.width());
+    let total = each_precision!(features.x.values, values => {
+        let each = if is_long(pattern) { add_each::<_, _, true> } else { add_each::<_, _, false> };
+        // SAFETY: the assertion showed that the weights reach past the matrix's indices.
+        unsafe { each(pattern, values, rows, factors, weights) }
+    });
+    weights[features.x.columns] += T::narrow(features.constant) * total;
+}
+
+/// Writes `stride` scores for each row.
+pub(super) fn scores<T: Real>(
+    features: &Features,
+    pattern: Pattern,
+    rows: &[u32],
     (weights, stride): (&[T], usize),
     scores: &mut [T],
 ) {
-    assert!(weights.len() >= features.width() * stride);
     each_precision!(features.x.values, values => {
-        if stride == 1 {
-            let bias = weights[features.x.columns] * T::narrow(features.constant);
-            let each = if is_long(pattern) { dot_each::<_, _, true> } else { dot_each::<_, _, false> };
-            // SAFETY: the assertion showed that the weights reach past the matrix's indices.
-            return unsafe { each(pattern, values, (rows, then), (weights, bias), scores) };
-        }
         for (&at, scores) in rows.iter().zip(scores.chunks_exact_mut(stride)) {
             let row = row(features, pattern, values, at);
             dispatch!(level(), simd => dot_panels(simd, row, weights, scores));
@@ -53,14 +81,7 @@ pub(super) fn add<T: Real>(
     factors: &[T],
     (weights, stride): (&mut [T], usize),
 ) {
-    assert!(weights.len() >= features.width() * stride);
     each_precision!(features.x.values, values => {
-        if stride == 1 {
-            let each = if is_long(pattern) { add_each::<_, _, true> } else { add_each::<_, _, false> };
-            // SAFETY: the assertion showed that the weights reach past the matrix's indices.
-            let total = unsafe { each(pattern, values, rows, factors, weights) };
-            return weights[features.x.columns] += T::narrow(features.constant) * total;
-        }
         for (&at, factors) in rows.iter().zip(factors.chunks_exact(stride)) {
             if factors.iter().any(|&factor| factor != T::default()) {
                 let row = row(features, pattern, values, at);

@@ -1,33 +1,54 @@
 //! Sparse kernels for one output. They are bound by scattered reads and by branches.
 
+use fearless_simd::{dispatch, f64x4, prelude::*};
+
 use super::entries;
 use crate::matrix::Matrix;
-use crate::matrix::memory::prefetch;
-use crate::matrix::simd::Real;
+use crate::matrix::memory::{prefetch, prefetch_once};
+use crate::matrix::simd::{Real, level};
 use crate::matrix::view::{Pattern, each_precision};
 
 /// Entries are taken this many at a time: a cache line of indices.
 const RUN: usize = 16;
 /// Up to this length, the branches between runs and their remainder cost more than runs save.
 const SHORT: usize = 24;
+/// From this many entries on, a matrix will not stay in cache from one pass to the next.
+const UNCACHED: usize = 4 << 20;
 
 pub(super) fn is_long(pattern: Pattern) -> bool {
     pattern.indices.len() > SHORT * (pattern.offsets.len() - 1)
 }
 
-/// How many entries lie from the start of one row to that of the next to be read, wrapping round.
-#[inline(always)]
-fn distance(pattern: Pattern, row: u32, next: Option<&u32>) -> usize {
-    pattern.offsets[*next.unwrap_or(&row) as usize].wrapping_sub(pattern.offsets[row as usize])
+/// Where the next row to be read lies.
+#[derive(Clone, Copy, Default)]
+struct Ahead {
+    /// In entries from the start of this row, wrapping round.
+    distance: usize,
+    /// Whether to keep it out of the outer caches, where it would only displace the weights.
+    passes_through: bool,
 }
 
-/// Fetches a run of the next row during each run of this one. Asking for a whole row at once would
-/// stall the processor.
-#[inline(always)]
-fn fetch_run<V>(indices: &[u32], values: &[V], distance: usize) {
-    prefetch(indices.as_ptr().wrapping_add(distance));
-    for line in (0..RUN).step_by(64 / size_of::<V>()) {
-        prefetch(values.as_ptr().wrapping_add(line).wrapping_add(distance));
+impl Ahead {
+    #[inline(always)]
+    fn new(pattern: Pattern, row: u32, next: Option<&u32>) -> Self {
+        let start = |row: &u32| pattern.offsets[*row as usize];
+        Self {
+            distance: start(next.unwrap_or(&row)).wrapping_sub(start(&row)),
+            passes_through: pattern.indices.len() > UNCACHED,
+        }
+    }
+
+    /// Fetches a run of the next row during each run of this one. Asking for a whole row at once
+    /// would stall the processor.
+    #[inline(always)]
+    fn fetch_run<V>(self, indices: &[u32], values: &[V]) {
+        let fetch = |line: *const u8| {
+            if self.passes_through { prefetch_once(line) } else { prefetch(line) }
+        };
+        fetch(indices.as_ptr().wrapping_add(self.distance).cast());
+        for line in (0..RUN).step_by(64 / size_of::<V>()) {
+            fetch(values.as_ptr().wrapping_add(line).wrapping_add(self.distance).cast());
+        }
     }
 }
 
@@ -47,8 +68,12 @@ impl Matrix<'_> {
     pub(crate) fn row_dot(&self, row: usize, vector: &[f64]) -> f64 {
         let (span, Some(pattern)) = (self.span(row), self.pattern) else { return 0.0 };
         assert!(vector.len() >= self.columns);
-        // SAFETY: a matrix's indices are below its width.
-        each_precision!(self.values, values => unsafe { gathered_dot(&pattern.indices[span.clone()], &values[span.clone()], vector, (span.len() > SHORT).then_some(0)) })
+        let ahead = (span.len() > SHORT).then(Ahead::default);
+        each_precision!(self.values, values => {
+            let entries = (&pattern.indices[span.clone()], &values[span]);
+            // SAFETY: a matrix's indices are below its width.
+            dispatch!(level(), simd => unsafe { gathered_dot(simd, entries, vector, ahead) })
+        })
     }
 }
 
@@ -60,52 +85,52 @@ pub(super) unsafe fn dot_each<V: Real, T: Real, const LONG: bool>(
     pattern: Pattern,
     values: &[V],
     (rows, then): (&[u32], Option<&u32>),
-    (weights, bias): (&[T], T),
-    scores: &mut [T],
+    (weights, bias): (&[T], f64),
+    scores: &mut [f64],
 ) {
-    for (r, (&at, score)) in rows.iter().zip(scores).enumerate() {
-        let ahead = LONG.then(|| distance(pattern, at, rows.get(r + 1).or(then)));
-        let (indices, values) = entries(pattern, values, at);
+    dispatch!(level(), simd => for (r, (&at, score)) in rows.iter().zip(scores).enumerate() {
+        let ahead = LONG.then(|| Ahead::new(pattern, at, rows.get(r + 1).or(then)));
         // SAFETY: the caller vouches for the indices.
-        *score = bias + unsafe { gathered_dot(indices, values, weights, ahead) };
-    }
+        *score = bias + unsafe { gathered_dot(simd, entries(pattern, values, at), weights, ahead) };
+    });
 }
 
 /// It goes run by run if told how far `ahead` the next row lies, and otherwise entry by entry.
+/// The arithmetic is in f64 whatever the weights' type, which costs nothing beside the reads.
 ///
 /// # Safety
 ///
 /// Every index must be in range of `weights`.
 #[inline(always)]
-unsafe fn gathered_dot<V: Real, T: Real>(
-    indices: &[u32],
-    values: &[V],
+unsafe fn gathered_dot<V: Real, T: Real, S: Simd>(
+    simd: S,
+    (indices, values): (&[u32], &[V]),
     weights: &[T],
-    ahead: Option<usize>,
-) -> T {
+    ahead: Option<Ahead>,
+) -> f64 {
     // SAFETY: the caller vouches for the indices.
-    let term = |j: u32, x: V| unsafe { *weights.get_unchecked(j as usize) } * T::narrow(x.widen());
+    let weight = |j: u32| unsafe { weights.get_unchecked(j as usize).widen() };
     let in_turn = |indices: &[u32], values: &[V]| {
-        indices.iter().zip(values).fold(T::default(), |sum, (&j, &x)| {
+        indices.iter().zip(values).fold(0.0, |sum, (&j, &x)| {
             // This keeps the loop from being unrolled, which would add a branch to mispredict.
             std::hint::black_box(());
-            sum + term(j, x)
+            sum + weight(j) * x.widen()
         })
     };
     let Some(ahead) = ahead else { return in_turn(indices, values) };
-    let mut wide = [T::default(); 8];
+    let mut sums = [f64x4::splat(simd, 0.0); 2];
     let ((long_indices, indices), (long_values, values)) =
         (indices.as_chunks::<RUN>(), values.as_chunks::<RUN>());
     for (indices, values) in long_indices.iter().zip(long_values) {
-        fetch_run(indices, values, ahead);
-        for lane in 0..8 {
-            wide[lane] +=
-                term(indices[lane], values[lane]) + term(indices[lane + 8], values[lane + 8]);
+        ahead.fetch_run(indices, values);
+        for (at, (j, x)) in indices.as_chunks().0.iter().zip(values.as_chunks().0).enumerate() {
+            let w: f64x4<S> = <[u32; 4]>::map(*j, weight).simd_into(simd);
+            let x: f64x4<S> = <[V; 4]>::map(*x, V::widen).simd_into(simd);
+            sums[at % 2] = w.mul_add(x, sums[at % 2]);
         }
     }
-    fetch_run(indices, values, ahead);
-    let sums: [T; 4] = std::array::from_fn(|lane| wide[lane] + wide[lane + 4]);
-    (sums[0] + sums[1]) + (sums[2] + sums[3]) + in_turn(indices, values)
+    ahead.fetch_run(indices, values);
+    (sums[0] + sums[1]).reduce_sum() + in_turn(indices, values)
 }
 
 /// Returns the sum of the factors.
@@ -118,11 +143,12 @@ pub(super) unsafe fn add_each<V: Real, T: Real, const LONG: bool>(
     pattern: Pattern,
     values: &[V],
     rows: &[u32],
-    factors: &[T],
+    factors: &[f64],
     weights: &mut [T],
 ) -> T {
     let mut total = T::default();
     for (r, (&at, &factor)) in rows.iter().zip(factors).enumerate() {
+        let factor = T::flushed(factor);
         if factor == T::default() {
             continue;
         }
@@ -132,10 +158,11 @@ pub(super) unsafe fn add_each<V: Real, T: Real, const LONG: bool>(
         let runs = if LONG { indices.len() / RUN * RUN } else { 0 };
         let ((long_indices, indices), (long_values, values)) =
             (indices.split_at(runs), values.split_at(runs));
+        let ahead = if LONG { Ahead::new(pattern, at, rows.get(r + 1)) } else { Ahead::default() };
         for (indices, values) in
             long_indices.as_chunks::<RUN>().0.iter().zip(long_values.as_chunks::<RUN>().0)
         {
-            fetch_run(indices, values, distance(pattern, at, rows.get(r + 1)));
+            ahead.fetch_run(indices, values);
             // SAFETY: the caller vouches for the indices.
             unsafe { scatter(indices, values, weights, change) };
         }

@@ -78,6 +78,8 @@ impl<'a> Lane<'a> {
             run.iter().map(|&i| table.norms[i as usize] + features.constant.powi(2)).collect();
         let short = table.rows.shape.entries_per_row < 100;
         let ahead = (40 / table.rows.shape.entries_per_row).clamp(1, 4);
+        // Such rows are fetched bit by bit, each while the one before is scored.
+        let is_paced = !short && k == 1 && features.x.is_sparse();
         ids.iter().take(2 * ahead).for_each(|&id| features.prefetch(id));
         let mut rests: Vec<Rest> = run.iter().map(|&i| table.rests[i as usize]).collect();
 
@@ -88,7 +90,11 @@ impl<'a> Lane<'a> {
 
         let mut after = before.clone();
         for (r, (terms, old)) in terms.chunks_exact_mut(m).zip(before.chunks_exact(m)).enumerate() {
-            ids.get(r + 2 * ahead).inspect(|&&id| features.prefetch(id));
+            if is_paced {
+                self.reader.expect(&ids[r + 1..ids.len().min(r + 2)]);
+            } else {
+                ids.get(r + 2 * ahead).inspect(|&&id| features.prefetch(id));
+            }
             if short {
                 ids.get(r + ahead).inspect(|&&id| self.weights.prefetch(features, id));
             }

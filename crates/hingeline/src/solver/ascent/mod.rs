@@ -15,7 +15,7 @@ use super::prepare::Prepared;
 use super::{Solution, Start, Task};
 use crate::Result;
 use crate::control::Monitor;
-use crate::matrix::vector;
+use crate::matrix::{Precision, vector};
 use crate::sweep::{Local, Rows};
 
 const NAME: &str = "dual coordinate ascent";
@@ -66,6 +66,10 @@ pub(super) fn solve(
             theta[d * k..].copy_from_slice(&ascent.centre);
         }
         vector::scale(&mut theta[d * k..], bias_unit);
+        if ascent.lane.weights.precision() == Precision::Single {
+            // Like the weights, so that the certificate can read them all in f32.
+            theta[d * k..].iter_mut().for_each(|bias| *bias = f64::from(*bias as f32));
+        }
         let mut rows = Local::new(data.rows(), task.rule, monitor.alarm);
         rows.set_multipliers(&ascent.table.slopes);
         Solution::certify_early(&mut rows, task, theta, NAME, monitor)
