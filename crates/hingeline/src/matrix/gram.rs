@@ -29,8 +29,8 @@ impl Features<'_> {
         self.x.is_sparse() && self.gram_work_per_row() < self.width() * (self.width() + 32) / 2
     }
 
-    /// Adds the rows' outer products to `gram`. No weight may be negative. It gives up, with
-    /// the sum incomplete, once `abandon` says so.
+    /// Adds the rows' outer products to `gram`. Any negative weights must come last. It gives up,
+    /// with the sum incomplete, once `abandon` says so.
     pub fn add_gram(
         &self,
         rows: &[u32],
@@ -64,22 +64,34 @@ impl Features<'_> {
         let width = self.width();
         let stride = width.next_multiple_of(8);
         let mut tile = Aligned::new(TILE_ROWS.min(rows.len()) * stride * size_of::<T>());
-        for (rows, weights) in
-            rows.chunks(TILE_ROWS).zip(weights.chunks(TILE_ROWS)).take_while(|_| !abandon())
-        {
+        let positive = weights.partition_point(|&weight| weight >= 0.0);
+        let tiles = [(0..positive, 1.0), (positive..rows.len(), -1.0)].into_iter().flat_map(
+            |(part, sign)| {
+                rows[part.clone()]
+                    .chunks(TILE_ROWS)
+                    .zip(weights[part].chunks(TILE_ROWS))
+                    .map(move |tile| (tile, sign))
+            },
+        );
+        for ((rows, weights), sign) in tiles.take_while(|_| !abandon()) {
             let tile = &mut tile.get_mut::<T>()[..rows.len() * stride];
             self.load(rows, tile, stride);
             vectorized(
                 #[inline(always)]
                 || {
                     for (line, weight) in tile.chunks_exact_mut(stride).zip(weights) {
-                        let root = T::narrow(weight.sqrt());
+                        let root = T::narrow(weight.abs().sqrt());
                         line.iter_mut().for_each(|value| *value *= root);
                     }
                 },
             );
             let tile = MatRef::from_column_major_slice_with_stride(tile, width, rows.len(), stride);
-            add_square(MatMut::from_column_major_slice_mut(gram, width, width), tile, threads);
+            add_square(
+                MatMut::from_column_major_slice_mut(gram, width, width),
+                sign,
+                tile,
+                threads,
+            );
         }
     }
 
@@ -156,14 +168,19 @@ impl Features<'_> {
             }
             let tile =
                 MatRef::from_row_major_slice_with_stride(&tile, count, part.len(), TILE_ROWS);
-            add_square(MatMut::from_column_major_slice_mut(&mut products, count, count), tile, 1);
+            add_square(
+                MatMut::from_column_major_slice_mut(&mut products, count, count),
+                1.0,
+                tile,
+                1,
+            );
         }
         products
     }
 }
 
-/// Adds the lower half of A Aᵀ.
-fn add_square<T: Real>(sum: MatMut<T>, a: MatRef<T>, threads: usize) {
+/// Adds the lower half of `factor` A Aᵀ.
+fn add_square<T: Real>(sum: MatMut<T>, factor: f64, a: MatRef<T>, threads: usize) {
     let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
     matmul(
         sum,
@@ -173,7 +190,7 @@ fn add_square<T: Real>(sum: MatMut<T>, a: MatRef<T>, threads: usize) {
         full,
         a.transpose(),
         full,
-        T::narrow(1.0),
+        T::narrow(factor),
         parallelism(threads),
     );
 }

@@ -4,6 +4,7 @@
 //! rows, and get f64 results.
 #![allow(unsafe_code, reason = "unchecked loads in the kernels, and hints to the hardware")]
 
+mod category;
 mod dense;
 mod factor;
 mod features;

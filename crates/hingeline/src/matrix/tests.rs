@@ -63,7 +63,8 @@ fn products_match_plain_loops_at_awkward_sizes() {
         values.iter_mut().for_each(|x| *x = if rng.f64() < density { *x } else { 0.0 });
         let rows: Vec<u32> = (0..n as u32).filter(|row| row % 7 != 3).collect();
         let (theta, factors) = (random(&mut rng, (d + 1) * k), random(&mut rng, rows.len() * k));
-        let (mean, weights) = (random(&mut rng, d), vec![0.7; rows.len()]);
+        let mean = random(&mut rng, d);
+        let weights: Vec<f64> = (0..rows.len()).map(|r| if r < 5 { 0.7 } else { -0.2 }).collect();
         for x in storages(&values, n, d) {
             let features = Features::new(x.view(), 2.0).centred(&mean);
             let centre = |j: usize| features.centre().get(j).copied().unwrap_or(0.0);
@@ -99,8 +100,9 @@ fn products_match_plain_loops_at_awkward_sizes() {
                         &mut gram,
                         &|| false,
                     );
-                    let cell =
-                        |i: usize, j: usize| (0..m).map(|r| 0.7 * entry(r, i) * entry(r, j)).sum();
+                    let cell = |i: usize, j: usize| {
+                        (0..m).map(|r| weights[r] * entry(r, i) * entry(r, j)).sum()
+                    };
                     let lower =
                         |at: usize| if at % p >= at / p { cell(at % p, at / p) } else { 0.0 };
                     assert_close(&gram, (0..p * p).map(lower), tolerance);
@@ -110,6 +112,23 @@ fn products_match_plain_loops_at_awkward_sizes() {
                 });
             }
         }
+    }
+}
+
+#[test]
+fn wide_weights_are_stored_in_f32_only_where_their_scores_stay_exact() {
+    let (mut rng, columns) = (fastrand::Rng::with_seed(4), 200_000);
+    let indices: Vec<u32> = (0..100).map(|at| 1999 * at).collect();
+    let values = random(&mut rng, 100);
+    let x = Matrix::csr(&values[..], &indices, &[0, 100], columns).unwrap();
+    let (features, mut theta) = (Features::new(x, 1.0), random(&mut rng, columns + 1));
+    for (nudge, precision) in [(0.0, Precision::Single), (1e-12, Precision::Double)] {
+        theta[1999] += nudge;
+        let (weights, mut score) = (Weights::exact(&features, &theta, 1), [0.0]);
+        assert_eq!(weights.precision(), precision);
+        Reader::new(&features, 1, precision).scores(&[0], &weights, &mut score);
+        let terms = indices.iter().zip(&values).map(|(&j, x)| x * theta[j as usize]);
+        assert_close(&score, [terms.sum::<f64>() + theta[columns]], 1e-14);
     }
 }
 
@@ -198,6 +217,16 @@ fn moments_count_absent_entries_as_zeros() {
         assert_close(&moments.mean, [1.25, 5.0], 1e-15);
         assert_close(&moments.spreads(), [(10.75_f64 / 2.5).sqrt(), 1.0], 1e-15);
     }
+}
+
+#[test]
+fn threads_name_the_first_faulty_row_of_csr() {
+    let (mut indices, values) = ([0, 1].repeat(300_000), vec![1.0_f32; 600_000]);
+    let offsets: Vec<usize> = (0..=300_000).map(|row| 2 * row).collect();
+    (indices[2 * 140_000], indices[2 * 160_000 + 1]) = (1, 2);
+    let check = || Matrix::csr(&values[..], &indices, &offsets, 2);
+    let fault = crate::with_threads(2, check).unwrap().unwrap_err();
+    assert!(matches!(fault, crate::Error::SparseRow { row: 140_000, .. }));
 }
 
 #[test]

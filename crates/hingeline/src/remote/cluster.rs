@@ -46,6 +46,7 @@ impl<'a> Cluster<'a> {
         let offset = |j: usize| moments.mean[j] - origin.get(j).unwrap_or(&0.0);
         let features = moments.mean.len();
         let shape = Shape {
+            category: None,
             rows,
             width: features + 1,
             sparse: survey.offset_columns.is_some(),

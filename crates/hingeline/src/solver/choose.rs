@@ -110,7 +110,7 @@ fn ascent_alternative(task: &Task, shape: &Shape) -> Option<f64> {
             hessian > step * if stiffness < 3.0 { 3.0 } else { 30.0 }
                 && (wide || stiffness < 1e4)
                 // With many rows for each weight, Newton's steps are few and read them in order.
-                && (shape.rows < 10 * shape.width || task.outputs() > 1)
+                && (shape.rows < 4 * shape.width || task.outputs() > 1)
         }
         // On short rows, a step of ascent costs many times what its entries do.
         true => {

@@ -6,6 +6,7 @@
 //! σ. Only terms near the margin keep any curvature, so Newton steps become cheap.
 
 use super::line_search::Line;
+use super::near_margin::Near;
 use super::newton::Newton;
 use super::proximal::ProximalNewton;
 use super::quasi_newton::QuasiNewton;
@@ -96,19 +97,10 @@ pub(crate) fn descend(
         && task.stiffness(&shape) < 1e10 * task.goal.tol
         && task.is_moderate(&shape);
     let method = choose_method(task, &shape);
-    let mut descent =
-        Descent { task, shape, theta, method, sigma: None, stiff: !narrow_suffices, best: None };
+    let (sigma, stiff) = (first_sigma(task, &shape), !narrow_suffices);
+    let mut descent = Descent { task, shape, theta, method, sigma, stiff, patience, best: None };
     rows.ask(Request::Start(descent.theta.as_slice().into()))?;
-    let solution = match descent.run(rows, patience, monitor) {
-        Ok(true) => descent.best.expect("a run succeeds only on a certificate"),
-        Ok(false) | Err(Error::Interrupted) => {
-            let name = descent.method.name();
-            Solution::certify_early(rows, task, descent.theta, name, monitor)?
-                .or_better(descent.best)
-        }
-        Err(error) => return Err(error),
-    };
-    Ok(solution.judged(&task.goal))
+    Ok(descent.resume(rows, monitor)?.judged(&task.goal))
 }
 
 /// The σ to start from, if the loss is to be smoothed.
@@ -127,22 +119,48 @@ pub(super) fn first_sigma(task: &Task, shape: &Shape) -> Option<f64> {
     Some(gentle * goal.head_start).filter(|&sigma| rule.loss.has_margin() && sigma < 0.1 && goes_on)
 }
 
-struct Descent<'a> {
-    task: &'a Task<'a>,
+pub(super) struct Descent<'a> {
+    pub task: &'a Task<'a>,
     shape: Shape,
-    theta: Vec<f64>,
+    pub theta: Vec<f64>,
     method: Box<dyn Method>,
     /// σ, if the loss is smoothed.
     sigma: Option<f64>,
     stiff: bool,
-    best: Option<Solution>,
+    patience: f64,
+    pub best: Option<Solution>,
+}
+
+/// Why a run of steps ended.
+enum Ending {
+    /// On a certificate that meets the goal, or follows its least gain.
+    Certified,
+    GaveUp,
+    /// Only these rows still matter.
+    Narrowed(Near),
 }
 
 impl Descent<'_> {
-    /// Returns whether it ended on a certificate: one that meets the goal, or follows its least gain.
-    fn run(&mut self, rows: &mut dyn Sweep, patience: f64, monitor: &mut Monitor) -> Result<bool> {
+    /// Descends to the end, on a holder that stands at θ.
+    pub fn resume(&mut self, rows: &mut dyn Sweep, monitor: &mut Monitor) -> Result<Solution> {
+        self.shape = rows.shape();
+        match self.run(rows, monitor) {
+            Ok(Ending::Certified) => Ok(self.best.take().expect("it ended on a certificate")),
+            Ok(Ending::Narrowed(near)) => {
+                self.finish_near(rows.local().expect("only local rows are narrowed"), near, monitor)
+            }
+            Ok(Ending::GaveUp) | Err(Error::Interrupted) => {
+                let (theta, name) = (self.theta.clone(), self.method.name());
+                Ok(Solution::certify_early(rows, self.task, theta, name, monitor)?
+                    .or_better(self.best.take()))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn run(&mut self, rows: &mut dyn Sweep, monitor: &mut Monitor) -> Result<Ending> {
         let (task, goal) = (self.task, self.task.goal);
-        if let Some(sigma) = first_sigma(task, &self.shape) {
+        if let Some(sigma) = self.sigma {
             self.smooth(rows, sigma)?;
         }
         let mut trend = Trend::default();
@@ -176,7 +194,7 @@ impl Descent<'_> {
                 if self.best.insert(solution.or_better(self.best.clone())).meets(&goal)
                     || has_slowed
                 {
-                    return Ok(true);
+                    return Ok(Ending::Certified);
                 }
                 sums = rows.ask(Request::Gradient(precision(&self.shape, self.stiff)))?;
             }
@@ -186,7 +204,7 @@ impl Descent<'_> {
                     .range
                     .is_some_and(|range| range.1 < 0.9 * task.rule.margin)
             {
-                return Ok(false);
+                return Ok(Ending::GaveUp);
             }
             trend.add(gap, decrement / objective);
             // An L1 gap is in proportion to the gradient's error, so rounding can dither it for long.
@@ -200,17 +218,22 @@ impl Descent<'_> {
             let can_part = task.outputs() > 1 && !task.rule.coding.is_joint();
             if trend.has_stalled()
                 || (can_part && trend.flat > 100)
-                || self.method.schedule().spent > patience
+                || self.method.schedule().spent > self.patience
                 || !objective.is_finite()
                 || monitor.stop().is_some()
             {
-                return Ok(false);
+                return Ok(Ending::GaveUp);
             }
             if let Some(sigma) = self.sigma {
                 let solved = round_is_over || gap - sums.tally.gap <= 0.005 * sums.moved / sigma;
                 if solved && sums.tally.gap > loss_allowed {
                     let growth = if round_steps <= 2 { 4.0 } else { 2.0 };
                     self.smooth(rows, (growth * sigma).min(self.largest_sigma(&sums)).max(sigma))?;
+                    let is_settled =
+                        sums.tally.gap < 0.3 * objective && !goal.exact && !goal.until_separated;
+                    if let Some(near) = rows.local().filter(|_| is_settled).and_then(Near::find) {
+                        return Ok(Ending::Narrowed(near));
+                    }
                     sums = rows.ask(Request::Gradient(precision(&self.shape, self.stiff)))?;
                     round_steps = 0;
                 }

@@ -2,6 +2,7 @@
 
 use super::choose::anchored_rows;
 use super::prepare::{Prepared, Purpose, Storage};
+use super::repeats::Repeats;
 use super::train::{Training, constant, needs_spreads};
 use super::{Classes, Holder, Solution, Start, Task};
 use crate::control::Monitor;
@@ -23,7 +24,13 @@ pub(crate) fn fit(settings: &Settings, data: &Data, control: Control) -> Result<
                 .as_ref()
                 .and_then(|multipliers| to_slopes(training, rows, ids, multipliers)),
         });
-        let mut solution = training.solve(rows, warm, &mut monitor)?;
+        let mut solve = |rows: &Prepared, warm| training.solve(rows, warm, &mut monitor);
+        // A hard margin takes no account of weights.
+        let repeats = settings.c_for(1.0).is_finite().then(|| Repeats::find(rows)).flatten();
+        let mut solution = match repeats {
+            Some(repeats) => repeats.solve(rows, warm, solve)?,
+            None => solve(rows, warm)?,
+        };
         let multipliers =
             solution.slopes.take().map(|slopes| to_multipliers(training, rows, ids, slopes));
         Ok(Fit { multipliers, ..training.to_fit(solution, monitor)? })

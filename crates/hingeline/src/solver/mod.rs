@@ -3,6 +3,7 @@
 //! [`train`] turns settings into tasks and their solutions into a model. A [`Holder`] solves one
 //! task: `choose` does so for rows in memory, and [`crate::remote`] for rows elsewhere.
 
+mod absorbed;
 mod ascent;
 mod bias;
 mod choose;
@@ -13,6 +14,7 @@ mod in_memory;
 mod interior;
 mod line_search;
 mod low_rank;
+mod near_margin;
 mod newton;
 mod preconditioner;
 mod prepare;
@@ -20,6 +22,7 @@ mod primal_dual;
 mod proximal;
 mod quasi_newton;
 mod reduction;
+mod repeats;
 mod sample;
 mod schedule;
 mod task;

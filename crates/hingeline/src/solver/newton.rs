@@ -15,11 +15,18 @@ pub(super) struct Newton {
     preconditioner: Option<Preconditioner>,
     /// The products that the preconditioner needed when it was new.
     fresh_products: usize,
+    /// The steps since conjugate gradients last checked it.
+    unchecked: usize,
 }
 
 impl Newton {
     pub fn new(task: &Task) -> Self {
-        Self { schedule: Schedule::new(task.seed), preconditioner: None, fresh_products: 0 }
+        Self {
+            schedule: Schedule::new(task.seed),
+            preconditioner: None,
+            fresh_products: 0,
+            unchecked: 0,
+        }
     }
 }
 
@@ -41,10 +48,16 @@ impl Method for Newton {
         let preconditioner =
             self.preconditioner.as_ref().expect("the first step always builds one");
         let (shape, k) = (&point.shape, point.task.outputs());
-        self.schedule.spend(shape.step_work(k), 0.0);
         let mut downhill = point.full_gradient();
         vector::scale(&mut downhill, -1.0);
-        if plan.is_some() && preconditioner.exact {
+        // Conjugate gradients would only confirm the direction of a matrix that is close enough.
+        let is_trusted = self.fresh_products <= 1
+            && self.unchecked < 3
+            && (0.7..1.5).contains(&point.last_step)
+            && !point.task.goal.exact;
+        if plan.is_some() && (preconditioner.exact || preconditioner.close && is_trusted) {
+            self.schedule.spend(shape.step_work(k), 0.0);
+            self.unchecked += 1;
             return Ok(preconditioner.apply(rows, &downhill));
         }
         let product_work =
@@ -72,11 +85,12 @@ impl Method for Newton {
         let mut hessian =
             Hessian { rows, point, preconditioner, only: corner.map(|corner| corner.0) };
         let (direction, products) = conjugate_gradients(&mut hessian, downhill, accuracy, limit)?;
+        self.unchecked = 0;
         if plan.is_some() {
             self.fresh_products = products;
         }
         self.schedule.spend(
-            products as f64 * product_work,
+            shape.step_work(k) + products as f64 * product_work,
             products.saturating_sub(self.fresh_products) as f64 * product_work,
         );
         Ok(direction)

@@ -1,11 +1,15 @@
 //! The inverse of the Hessian, or of a stand-in for it.
 
+use super::absorbed::Absorbed;
 use super::descent::Point;
 use super::low_rank::LowRank;
 use super::schedule::Plan;
 use crate::matrix::{Factor, Precision, vector, zeros};
 use crate::sweep::{Form, Request, Sampling, Sums, Sweep};
 use crate::{Result, threads};
+
+/// A Gram matrix of this many rows for each column hardly depends on which rows they are.
+const CLOSE_ROWS: f64 = 60.0;
 
 pub(super) struct Preconditioner {
     inverse: Inverse,
@@ -14,6 +18,8 @@ pub(super) struct Preconditioner {
     joint: bool,
     /// Whether it was, when built, the Hessian itself.
     pub exact: bool,
+    /// Whether it was that but for rounding, and at most a small error of sampling.
+    pub close: bool,
     pub sampled: bool,
     /// The work of applying it once.
     pub work: f64,
@@ -27,6 +33,7 @@ enum Inverse {
     /// Groups of scores, each with one factor.
     Blocks(Vec<(Vec<usize>, Factor)>),
     LowRank(Vec<LowRank>),
+    Absorbed(Vec<Absorbed>),
 }
 
 impl Preconditioner {
@@ -77,6 +84,22 @@ impl Preconditioner {
                 }
                 (Inverse::Blocks(blocks), square * (2.0 + 10.0 / k as f64))
             }
+            Form::Blocks { .. } if let Some((start, end)) = point.shape.category => {
+                let local = rows.local().expect("only local rows have a category");
+                let (features, all) = (local.rows.features, local.heaviest(point.shape.rows));
+                let threads = (threads::shares(plan.work as usize / 200) / k).max(1);
+                let blocks = threads::map(all, |(members, _)| {
+                    Absorbed::new(
+                        features,
+                        &members,
+                        start..end,
+                        |entry, j| penalised(point, entry, j),
+                        threads,
+                    )
+                });
+                let work = blocks.iter().map(Absorbed::solve_work).sum();
+                (Inverse::Absorbed(blocks), work)
+            }
             Form::Blocks { .. } => {
                 // A few at a time: the matrices are larger than their factors.
                 let batch = (point.shape.budget / (48 * width * width)).max(2);
@@ -106,11 +129,13 @@ impl Preconditioner {
             Form::Blocks { .. } => !joint,
             Form::Pairs => true,
         };
+        let drawn = (plan.sampling.share * point.shape.rows as f64).min((point.curved / k) as f64);
         Ok(Self {
             inverse,
             outputs: k,
             joint,
             sampled,
+            close: whole && (!sampled || drawn >= CLOSE_ROWS * width as f64),
             exact: whole && !sampled && precision == Precision::Double,
             work,
         })
@@ -132,6 +157,7 @@ impl Preconditioner {
             outputs: k,
             joint,
             exact: false,
+            close: false,
             sampled: true,
             work,
         })
@@ -162,18 +188,10 @@ impl Preconditioner {
             Inverse::Whole(factor) => factor.solve(&mut result, threads),
             Inverse::LowRank(blocks) => {
                 let features = rows.local().expect("it was built on these rows").rows.features;
-                let solve = |c: usize| {
-                    let mut column: Vec<f64> = vector[c..].iter().step_by(k).copied().collect();
-                    blocks[c].solve(features, &mut column);
-                    column
-                };
-                for (c, column) in threads::map((0..k).collect(), solve).into_iter().enumerate() {
-                    result[c..]
-                        .iter_mut()
-                        .step_by(k)
-                        .zip(column)
-                        .for_each(|(to, value)| *to = value);
-                }
+                by_score(&mut result, k, |c, column| blocks[c].solve(features, column));
+            }
+            Inverse::Absorbed(blocks) => {
+                by_score(&mut result, k, |c, column| blocks[c].solve(column))
             }
             Inverse::Blocks(blocks) => {
                 let solve = |(scores, factor): &(Vec<usize>, Factor)| {
@@ -197,6 +215,18 @@ impl Preconditioner {
             row.iter_mut().for_each(|value| *value -= mean);
         }
         result
+    }
+}
+
+/// Lets `solve` replace each score's column of θ.
+fn by_score(theta: &mut [f64], k: usize, solve: impl Fn(usize, &mut Vec<f64>) + Sync) {
+    let solved = threads::map((0..k).collect(), |c| {
+        let mut column: Vec<f64> = theta[c..].iter().step_by(k).copied().collect();
+        solve(c, &mut column);
+        column
+    });
+    for (c, column) in solved.into_iter().enumerate() {
+        theta[c..].iter_mut().step_by(k).zip(column).for_each(|(to, value)| *to = value);
     }
 }
 
@@ -262,12 +292,15 @@ pub(super) fn corner(
 fn add_penalty(point: &Point, matrix: &mut [f64], step: usize) {
     let per_row = matrix.len().div_ceil(step) / point.shape.width;
     for (at, entry) in matrix.iter_mut().step_by(step).enumerate() {
-        *entry += point.task.penalty.factors(at / per_row).1;
-        if *entry <= 0.0 {
-            // A free bias with no curved row.
-            *entry = point.unit_curvature;
-        }
+        *entry = penalised(point, *entry, at / per_row);
     }
+}
+
+/// Adds the L2 penalty to the diagonal's entry for a row of θ.
+fn penalised(point: &Point, entry: f64, row: usize) -> f64 {
+    let sum = entry + point.task.penalty.factors(row).1;
+    // A free bias with no curved row has none.
+    if sum <= 0.0 { point.unit_curvature } else { sum }
 }
 
 /// The lower half of a joint Hessian, in the order of θ, from the Gram matrix of each pair of classes.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::absorbed::find_category;
 use crate::matrix::{Features, Matrix, MatrixBuf, can_allocate, vector};
 use crate::sweep::{Emphasis, Rows, Shape};
 use crate::{Error, Result};
@@ -49,18 +50,22 @@ impl<'a> Prepared<'a> {
         budget: usize,
     ) -> Self {
         let mean = |values: &[f64]| vector::sum(values) / values.len().max(1) as f64;
-        let shape = Shape {
+        let mut shape = Shape {
             rows: ids.len(),
             width: features.width(),
             sparse: features.x.is_sparse(),
             entries_per_row: features.entries_per_row(),
             gram_work_per_row: features.gram_work_per_row(),
+            category: None,
             budget,
             mean_weight: mean(weights),
             mean_norm: mean(&norms),
             latency: 1e6,
             traffic: 0.0,
         };
+        if !norms.is_empty() {
+            shape.category = find_category(features.x, &ids, &shape);
+        }
         Self { emphasis: Emphasis::new(&ids, &norms), features, ids, labels, weights, norms, shape }
     }
 

@@ -4,6 +4,7 @@
 //! much as something better would. So well-conditioned data never pay for a Hessian, and
 //! ill-conditioned data lose at most a constant factor before they get one.
 
+use super::absorbed::Absorbed;
 use super::descent::Point;
 use crate::matrix::Precision;
 use crate::sweep::{Form, Sampling};
@@ -49,6 +50,8 @@ pub(super) struct Schedule {
     since_build: f64,
     since_change: f64,
     waste: f64,
+    /// The work that was last noted.
+    last_solve: f64,
     /// All the work so far.
     pub spent: f64,
     /// Builds in the current form.
@@ -65,6 +68,7 @@ impl Schedule {
 
     /// Notes work done, of which `waste` is known to be due to a stale matrix.
     pub fn spend(&mut self, work: f64, waste: f64) {
+        self.last_solve = work;
         self.waste += waste;
         self.spent += work;
         self.since_build += work;
@@ -85,7 +89,12 @@ impl Schedule {
             .filter(|form| !(is_same && matches!(form, Form::Blocks { .. })));
         let plans = forms.map(|form| self.plan(point, form)).chain(low_rank);
         let piecewise = point.task.rule.loss.has_margin();
-        let ahead = if piecewise { f64::INFINITY } else { point.steps_left * step };
+        // Each round of smoothing starts afresh, so its trend says little.
+        let ahead = match piecewise {
+            true if point.smoothed => f64::INFINITY,
+            true => 4.0 * point.steps_left.max(1.0) * self.last_solve,
+            false => point.steps_left * step,
+        };
         // A matrix that costs under this many steps is built at every one.
         let cheap = |plan: &Plan| match piecewise {
             true if self.whole == Some(plan.form) => 3.5,
@@ -96,6 +105,7 @@ impl Schedule {
             None => match plan.rung() {
                 Rung::Diagonal => true,
                 Rung::Shared => plan.work <= 12.0 * step,
+                Rung::Blocks if point.shape.category.is_some() => plan.work <= 6.0 * step,
                 _ => plan.work <= 1.5 * step,
             },
             Some(current) if plan.rung() > current => {
@@ -154,6 +164,12 @@ impl Schedule {
 
     pub fn plan(&self, point: &Point, form: Form) -> Plan {
         let (shape, rule) = (&point.shape, point.task.rule);
+        if let (Form::Blocks { count, .. }, Some(category)) = (form, shape.category) {
+            let own = Absorbed::work(shape, category, point.curved / rule.coding.terms());
+            let work = count as f64 * (own + 200.0 * shape.rows as f64) + shape.latency;
+            let sampling = Sampling { share: 1.0, precision: Precision::Double, seed: self.seed };
+            return Plan { form, rank: None, sampling, work };
+        }
         let (k, width) = (point.task.outputs() as f64, shape.width as f64);
         let (terms, rows) = (point.curved as f64, point.curved.clamp(1, shape.rows) as f64);
         let (step, count) =
@@ -228,7 +244,13 @@ pub(super) fn forms(point: &Point) -> Vec<Form> {
     };
     let mut forms = vec![Form::Diagonal];
     forms.extend(fits(1, 1).then_some(Form::Shared));
-    forms.extend((k > 1 && fits(2, k)).then_some(Form::Blocks { first: 0, count: k }));
+    let has_blocks = match point.shape.category {
+        Some((start, end)) => {
+            32 * k * point.shape.width * (point.shape.width - (end - start)) <= point.shape.budget
+        }
+        None => k > 1 && fits(2, k),
+    };
+    forms.extend(has_blocks.then_some(Form::Blocks { first: 0, count: k }));
     forms.extend((point.task.rule.coding.is_joint() && fits(k * k, k * k)).then_some(Form::Pairs));
     forms
 }

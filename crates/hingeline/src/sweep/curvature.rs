@@ -64,6 +64,13 @@ pub(super) struct Kept {
     churn: usize,
 }
 
+fn copy_lower_half(from: &[f64], to: &mut [f64]) {
+    let size = from.len().isqrt();
+    for (j, (from, to)) in from.chunks(size).zip(to.chunks_mut(size)).enumerate() {
+        to[j..].copy_from_slice(&from[j..]);
+    }
+}
+
 impl Share<'_> {
     /// Calls `visit` with each row's mean curvature. Returns each score's summed curvature.
     fn for_each_shared(&self, coding: &Coding, mut visit: impl FnMut(u32, f64)) -> Vec<f64> {
@@ -138,7 +145,10 @@ impl Local<'_> {
     /// For each score, its `count` rows of most curvature, and the curvature of the rest.
     pub fn heaviest(&self, count: usize) -> Vec<(Members, f64)> {
         let coding = &self.rule.coding;
-        let form = Form::Blocks { first: 0, count: coding.outputs() };
+        let form = match coding.outputs() {
+            1 => Form::Shared,
+            count => Form::Blocks { first: 0, count },
+        };
         let parts = threads::map(self.shares.iter().collect(), |share| {
             share.members(form, 2.0 * count as f64, &Emphasis::default()).0
         });
@@ -214,14 +224,15 @@ impl Local<'_> {
             {
                 // A new σ scales every weight alike.
                 let ratio = members.lightest() / earlier.members.lightest();
-                let [joined, left] = earlier.members.changes_to(ratio, &members);
-                let changed = joined.ids.len() + left.ids.len();
+                let changes = earlier.members.changes_to(ratio, &members);
+                let changed = changes.ids.len();
                 earlier.churn += changed;
                 if changed < members.ids.len() && earlier.churn < 8 * members.ids.len() {
-                    add(index, &left, sum);
-                    vector::update(sum, &earlier.gram, |left, earlier| ratio * earlier - left);
-                    add(index, &joined, sum);
-                    earlier.gram.copy_from_slice(sum);
+                    if ratio != 1.0 {
+                        vector::scale(&mut earlier.gram, ratio);
+                    }
+                    add(index, &changes, &mut earlier.gram);
+                    copy_lower_half(&earlier.gram, sum);
                     earlier.members = members;
                     return 0.0;
                 }

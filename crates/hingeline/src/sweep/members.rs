@@ -89,13 +89,18 @@ impl Members {
         }
     }
 
+    fn joined(parts: &[&Self]) -> Self {
+        let (ids, weights): (Vec<_>, Vec<_>) =
+            parts.iter().map(|part| (&part.ids[..], &part.weights[..])).unzip();
+        Self { ids: ids.concat(), weights: weights.concat() }
+    }
+
     /// Joins the parts. Past `target` rows, draws rows in proportion to their weight, without bias:
     /// the heavy ones are all kept, and the rest are stratified.
     pub fn draw(parts: &[&Self], target: f64, seed: u64) -> (Self, bool) {
         let all = || parts.iter().flat_map(|part| part.ids.iter().zip(&part.weights));
         if parts.iter().map(|part| part.ids.len()).sum::<usize>() as f64 <= target {
-            let (ids, weights) = all().unzip();
-            return (Self { ids, weights }, false);
+            return (Self::joined(parts), false);
         }
         let mut level = parts.iter().map(|part| vector::sum(&part.weights)).sum::<f64>() / target;
         // Rows above the level use one draw each, so lower it to spend the draws that they leave.
@@ -121,8 +126,9 @@ impl Members {
         (drawn, true)
     }
 
-    /// The rows to add to `ratio` times this list's matrix, and those to take away, to make `new`'s.
-    pub fn changes_to(&self, ratio: f64, new: &Self) -> [Self; 2] {
+    /// The rows to add to `ratio` times this list's matrix to make `new`'s. Those that lose weight
+    /// come last, with negative weights.
+    pub fn changes_to(&self, ratio: f64, new: &Self) -> Self {
         let (mut changes, mut old) =
             ([Self::default(), Self::default()], self.ids.iter().zip(&self.weights).peekable());
         for (&id, &weight) in new.ids.iter().zip(&new.weights) {
@@ -136,20 +142,22 @@ impl Members {
             }
         }
         old.for_each(|(&gone, weight)| changes[1].push(gone, ratio * weight));
-        changes
+        let [mut joined, left] = changes;
+        joined.ids.extend(left.ids);
+        joined.weights.extend(left.weights.iter().map(|weight| -weight));
+        joined
     }
 
     /// The heaviest `count` rows of the parts, and the weight of the rest.
     pub fn heaviest(parts: &[&Self], count: usize) -> (Self, f64) {
-        let all = parts
-            .iter()
-            .flat_map(|part| part.ids.iter().copied().zip(part.weights.iter().copied()));
-        let (mut all, mut rest): (Vec<(u32, f64)>, _) = (all.collect(), 0.0);
-        if all.len() > count {
-            all.select_nth_unstable_by(count, |a, b| b.1.total_cmp(&a.1));
-            rest = all.drain(count..).map(|row| row.1).sum();
-            all.sort_unstable_by_key(|row| row.0);
+        let all = Self::joined(parts);
+        if all.ids.len() <= count {
+            return (all, 0.0);
         }
+        let mut all: Vec<(u32, f64)> = all.ids.into_iter().zip(all.weights).collect();
+        all.select_nth_unstable_by(count, |a, b| b.1.total_cmp(&a.1));
+        let rest = all.drain(count..).map(|row| row.1).sum();
+        all.sort_unstable_by_key(|row| row.0);
         let (ids, weights) = all.into_iter().unzip();
         (Self { ids, weights }, rest)
     }

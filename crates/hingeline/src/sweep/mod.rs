@@ -115,6 +115,8 @@ pub(crate) struct Shape {
     pub sparse: bool,
     pub entries_per_row: usize,
     pub gram_work_per_row: usize,
+    /// The start and end of a long run of columns of which no row holds two, if the rows are local.
+    pub category: Option<(usize, usize)>,
     /// The bytes that a solver may spend, beyond copies of the weights and the scores.
     pub budget: usize,
     pub mean_weight: f64,

@@ -10,4 +10,5 @@ mod prediction;
 mod random;
 mod remote;
 mod samples;
+mod tall;
 mod tuning;
