@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::iterate::Iterate;
 use super::rate::Rate;
 use super::task::Task;
-use crate::matrix::{Features, Reader, Weights, vector};
+use crate::matrix::{Features, Reader, Weights, prefetch_at, vector};
 use crate::objective::{Anchor, Block, Derivatives, LossKind};
 use crate::{MatrixBuf, threads};
 
@@ -131,6 +131,8 @@ impl<'a> Batches<'a> {
         }
         let (next, later) = next.split_at(next.len().min(rows.len()));
         task.features.prefetch_places(&later[..later.len().min(rows.len())]);
+        prefetch_at(&task.labels, next);
+        prefetch_at(&task.weights, next);
         self.reader.expect(next);
         at.prepare(rows);
         let reach = rate.own_share

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::memory::prefetch_start;
+use super::memory::{prefetch_at, prefetch_start};
 use super::simd::{Real, vectorized};
 
 use super::view::each_precision;
@@ -98,7 +98,7 @@ impl<'a> Features<'a> {
     /// Starts fetching the offsets that say where these rows are.
     pub fn prefetch_places(&self, rows: &[u32]) {
         if let Some(pattern) = self.x.pattern {
-            rows.iter().for_each(|&row| prefetch_start(&pattern.offsets[row as usize..], 1));
+            prefetch_at(pattern.offsets, rows);
         }
     }
 

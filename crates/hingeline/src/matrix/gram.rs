@@ -15,6 +15,11 @@ use crate::threads;
 const SCATTER_COST: f64 = 24.0;
 const TILE_ROWS: usize = 256;
 
+/// The work of one row's outer product inside a matrix product. Rows that take less are scattered.
+pub(crate) fn dense_gram_work(width: usize) -> usize {
+    width * (width + 32) / 2
+}
+
 impl Features<'_> {
     /// The work of adding one row to a Gram matrix, in a matrix product's multiply-adds.
     pub fn gram_work_per_row(&self) -> usize {
@@ -22,11 +27,11 @@ impl Features<'_> {
         let sample = (0..self.x.rows).step_by((self.x.rows / 512) | 1);
         let squares = sample.clone().map(|row| ((self.x.span(row).len() + 1) as f64).powi(2));
         let pairs = squares.sum::<f64>() / sample.len().max(1) as f64;
-        ((SCATTER_COST * pairs) as usize).min(self.width() * (self.width() + 32)) / 2
+        ((SCATTER_COST * pairs / 2.0) as usize).min(dense_gram_work(self.width()))
     }
 
     fn scatters(&self) -> bool {
-        self.x.is_sparse() && self.gram_work_per_row() < self.width() * (self.width() + 32) / 2
+        self.x.is_sparse() && self.gram_work_per_row() < dense_gram_work(self.width())
     }
 
     /// Adds the rows' outer products to `gram`. Any negative weights must come last. It gives up,

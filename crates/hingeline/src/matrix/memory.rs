@@ -84,6 +84,11 @@ pub(super) fn prefetch_once<T>(address: *const T) {
     let _ = address;
 }
 
+/// Asks for the values at these places.
+pub(crate) fn prefetch_at<T>(values: &[T], places: &[u32]) {
+    places.iter().for_each(|&place| prefetch(values.as_ptr().wrapping_add(place as usize)));
+}
+
 /// Asks for the first `bytes` of `values`.
 #[inline(always)]
 pub(super) fn prefetch_start<T>(values: &[T], bytes: usize) {

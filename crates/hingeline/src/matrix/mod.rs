@@ -26,8 +26,9 @@ mod tests;
 
 pub(crate) use factor::Factor;
 pub(crate) use features::Features;
+pub(crate) use gram::dense_gram_work;
 pub(crate) use in_place::InPlace;
-pub(crate) use memory::{can_allocate, zeros};
+pub(crate) use memory::{can_allocate, prefetch_at, zeros};
 pub use owned::{MatrixBuf, ValuesBuf};
 pub(crate) use reader::{Reader, Weights};
 pub(crate) use simd::{Precision, vectorized};

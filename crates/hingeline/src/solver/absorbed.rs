@@ -46,7 +46,7 @@ impl Absorbed {
         let border = (end - start) as f64 * (12.0 * links * links).min(rest * rest);
         rows as f64 * (2000.0 + 20.0 * entries * entries)
             + border
-            + rest * (100.0 * shape.width as f64 + rest * rest / 1.5)
+            + rest * (200.0 * shape.width as f64 + rest * rest / 1.5)
     }
 
     /// `penalised` adds the penalty to a column's entry of the diagonal.
@@ -58,7 +58,9 @@ impl Absorbed {
         threads: usize,
     ) -> Self {
         let rest = features.width() - category.len();
-        let mut parts = threads::map(threads::parts(rows.ids.len(), threads.min(4)), |part| {
+        // Each thread fills a matrix of its own, which only many rows repay.
+        let ways = threads.min(4).min(1 + 30 * rows.ids.len() / (features.width() * rest));
+        let mut parts = threads::map(threads::parts(rows.ids.len(), ways), |part| {
             features.bordered_gram(&rows.ids[part.clone()], &rows.weights[part], &category)
         });
         let mut lines = parts.remove(0);

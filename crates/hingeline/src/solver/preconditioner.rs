@@ -88,14 +88,9 @@ impl Preconditioner {
                 let local = rows.local().expect("only local rows have a category");
                 let (features, all) = (local.rows.features, local.heaviest(point.shape.rows));
                 let threads = (threads::shares(plan.work as usize / 200) / k).max(1);
+                let penalised = |entry, j| penalised(point, entry, j);
                 let blocks = threads::map(all, |(members, _)| {
-                    Absorbed::new(
-                        features,
-                        &members,
-                        start..end,
-                        |entry, j| penalised(point, entry, j),
-                        threads,
-                    )
+                    Absorbed::new(features, &members, start..end, penalised, threads)
                 });
                 let work = blocks.iter().map(Absorbed::solve_work).sum();
                 (Inverse::Absorbed(blocks), work)

@@ -6,7 +6,7 @@
 
 use super::absorbed::Absorbed;
 use super::descent::Point;
-use crate::matrix::Precision;
+use crate::matrix::{Precision, dense_gram_work};
 use crate::sweep::{Form, Sampling};
 
 /// Rows drawn for a Gram matrix, for each of its columns.
@@ -210,7 +210,7 @@ impl Schedule {
             updated || members <= slack * wanted || point.task.goal.exact || form == Form::Diagonal;
         let arithmetic = if whole { members } else { wanted } * per_row + factoring;
         // Short rows are scattered in f64 in any case.
-        let is_scattered = (shape.gram_work_per_row as f64) < width * width / 2.0;
+        let is_scattered = shape.gram_work_per_row < dense_gram_work(shape.width);
         let in_either = if is_scattered { arithmetic - factoring } else { 0.0 };
         let double = point.stiff || arithmetic - in_either <= 0.3 * step;
         let arithmetic = if updated { 0.15 * members * per_row + factoring } else { arithmetic };

@@ -5,10 +5,13 @@ use super::choose::{anchored_rows, descend_from};
 use super::prepare::Prepared;
 use super::{Goal, Solution, Start, Task};
 use crate::control::Monitor;
-use crate::matrix::zeros;
-use crate::objective::Penalty;
+use crate::matrix::{vector, zeros};
+use crate::objective::{LossKind, Penalty, Rule};
 use crate::sweep::{Local, Request, Shape, Sweep};
 use crate::{Result, Stop};
+
+/// C is large once it is this many times the C at which the first weight leaves zero.
+const STEEP: f64 = 300.0;
 
 /// How many columns a round may add, if it keeps fewer than this.
 fn least_growth(shape: &Shape) -> usize {
@@ -26,8 +29,10 @@ pub(super) fn solve(
     monitor: &mut Monitor,
 ) -> Result<Solution> {
     let (k, features, goal) = (task.outputs(), task.penalty.features, task.goal);
-    let mut chosen: Vec<bool> =
-        start.theta.chunks(k).take(features).map(|w| w.iter().any(|&w| w != 0.0)).collect();
+    let in_use = |theta: &[f64]| -> Vec<bool> {
+        theta.chunks(k).take(features).map(|w| w.iter().any(|&w| w != 0.0)).collect()
+    };
+    let mut chosen = in_use(&start.theta);
     let (mut best, mut tol, mut solver) = (None, 1.0_f64, "proximal Newton");
     let (mut spent, mut last) = (false, f64::INFINITY);
     // The last round's terms, which its few columns give far sooner than all of them would.
@@ -57,13 +62,18 @@ pub(super) fn solve(
             gradient[j * k..][..k].iter().fold(0.0, |top, v| v.abs().max(top))
                 / task.penalty.factors(j).0
         };
+        let is_cold = best.is_none() && !chosen.contains(&true);
+        if is_cold && is_separable(task, &data.shape) && (0..features).any(|j| pull(j) > STEEP) {
+            start = solve_at_a_tenth(data, task, start, monitor)?;
+            (chosen, best) = (in_use(&start.theta), Some(solution));
+            continue;
+        }
         let solved = chosen.clone();
         // While the objective falls, zero weights must earn their place again. After that the set only
         // grows, so that it cannot cycle.
         if solution.objective() < (1.0 - 1e-4) * std::mem::replace(&mut last, solution.objective())
         {
-            (0..features)
-                .for_each(|j| chosen[j] = start.theta[j * k..][..k].iter().any(|&w| w != 0.0));
+            chosen = in_use(&start.theta);
         }
         let mut candidates: Vec<(f64, usize)> = (0..features)
             .filter(|&j| !chosen[j])
@@ -124,6 +134,26 @@ pub(super) fn solve(
         );
         start = part.into_start();
     }
+}
+
+/// Whether the rows can probably be separated, and the loss is flat once they are.
+fn is_separable(task: &Task, shape: &Shape) -> bool {
+    !shape.sparse && shape.width > shape.rows && task.rule.loss == LossKind::SquaredHinge
+}
+
+/// A start for a large C, at which steps from zero would zigzag from one row's margin to another's.
+fn solve_at_a_tenth(
+    data: &Prepared,
+    task: &Task,
+    start: Start,
+    monitor: &Monitor,
+) -> Result<Start> {
+    let rule = Rule { c: 0.1 * task.rule.c, ..task.rule.clone() };
+    let rough = Task { rule: &rule, goal: Goal::gap(0.1), ..*task };
+    let mut start = solve(data, &rough, start, &mut monitor.silent())?.into_start();
+    // Near the hard margin, the multipliers hardly change with C.
+    start.slopes.iter_mut().for_each(|slopes| vector::scale(slopes, 0.1));
+    Ok(start)
 }
 
 /// Solves with every other weight at zero. The solution's θ is of full length.

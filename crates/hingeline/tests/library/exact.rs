@@ -228,3 +228,11 @@ fn an_unscaled_column_beside_many_categories_is_certified_in_few_steps() {
     let (usual, tight) = (fit(1e-4).unwrap(), fit(1e-9).unwrap());
     assert!(agree(&usual, &tight) && usual.certificate.steps < 15, "{:?}", usual.certificate);
 }
+
+#[test]
+fn an_l1_squared_hinge_on_wide_rows_reaches_a_large_c_in_few_steps() {
+    let sample = Sample::clouds(80, 1500, 2, 0.0);
+    let settings = Settings::builder().loss(Loss::SquaredHinge).l1_ratio(1.0).c(1e5);
+    let certificate = settings.build().unwrap().fit(&sample.data()).unwrap().certificate;
+    assert!(certificate.converged() && certificate.steps < 60, "{certificate:?}");
+}
