@@ -57,14 +57,14 @@ DUELS = {
         "accuracy {accuracy:.4f}",
     ),
     **{
-        f"{name}-sgd": Duel(
-            f"{name}, 2 epochs of SGD",
+        f"{name}-sgd-{epochs}": Duel(
+            f"{name}, {epochs} epochs of SGD",
             "SGDClassifier",
             goal,
-            partial(duels.sgd, name),
+            partial(duels.sgd, name, epochs),
             "objective {objective:.5g}",
         )
-        for name, goal in (("fashion", 10), ("imdb", 2))
+        for name, epochs, goal in (("fashion", 2, 10), ("imdb", 2, 2), ("imdb", 20, 2))
     },
     "predict-all": Duel(
         "predicting fashion's 60,000 rows", "scikit-learn", 4, partial(duels.prediction, 60_000)
@@ -107,6 +107,16 @@ _REAL = {
     "w8a-l1": (Problem("w8a", "softmax", l1=True), 3),
     "letter-ovr-hinge": (Problem("letter", "hinge", scheme="ovr"), 20),
     "flights-squared": (Problem("flights", "squared_hinge"), 5),
+    "planes-hinge": (Problem("planes", "hinge"), 3),
+    "planes-squared": (Problem("planes", "squared_hinge"), 3),
+    "planes-logistic": (Problem("planes", "softmax"), 3),
+    "diamonds-hinge": (Problem("diamonds", "hinge"), 20),
+    "diamonds-small-c": (Problem("diamonds", "hinge", 0.01), 20),
+    "diamonds-squared": (Problem("diamonds", "squared_hinge"), 5),
+    "lectures-hinge": (Problem("lectures", "hinge"), 3),
+    "lectures-squared": (Problem("lectures", "squared_hinge"), 3),
+    "lectures-l1": (Problem("lectures", "softmax", l1=True), 3),
+    "military-logistic": (Problem("military", "softmax"), 3),
     "minilm-softmax": (Problem("minilm", "softmax", 10), 8),
     "minilm-ovr": (Problem("minilm", "squared_hinge", scheme="ovr"), 5),
     "minilm-hinge": (Problem("artifacts", "hinge"), 20),

@@ -133,10 +133,10 @@ def cross_validation(folder: Path, ours: bool) -> Entry:
     return lambda: model.fit(X, y), lambda _: {"accuracy": model.scores_.mean(axis=0).max()}
 
 
-def sgd(name: str, folder: Path, ours: bool) -> Entry:
+def sgd(name: str, epochs: int, folder: Path, ours: bool) -> Entry:
     X, y = load(folder, name)
     kind = (hingeline if ours else linear_model).SGDClassifier
-    model = kind(max_iter=2, tol=None, random_state=0, n_jobs=-1)
+    model = kind(max_iter=epochs, tol=None, random_state=0, n_jobs=-1)
     problem = Problem(name, "hinge", 1 / (model.alpha * len(y)), "ovr")
 
     def judge(_: Any) -> dict[str, Any]:
