@@ -196,15 +196,10 @@ def artifacts(sources: Path) -> Parts:
     return [(X, y == 6) for X, y in minilm(sources)]
 
 
+_RACED = (a9a, letter, fashion, shirts, cifar10, flights, imdb, news20)
+_SWEPT = (w8a, minilm, artifacts, planes, diamonds, lectures, military)
 SETS: dict[str, Callable[[Path], Parts]] = {
-    **{
-        read.__name__: read
-        for read in (a9a, letter, fashion, shirts, cifar10, flights, imdb, news20)
-    },
-    **{
-        read.__name__: read
-        for read in (w8a, minilm, artifacts, planes, diamonds, lectures, military)
-    },
+    **{read.__name__: read for read in _RACED + _SWEPT},
     "arcene": _matlab("arcene.mat", 1000),
     "isolet": _matlab("Isolet.mat", 1),
 }

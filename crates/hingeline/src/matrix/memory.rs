@@ -65,23 +65,22 @@ impl Aligned {
 /// Asks for the cache line at `address`. One that is not valid is harmless, but slow.
 #[inline(always)]
 pub(super) fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and every x86-64 processor has SSE.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
-    }
-    let _ = address;
+    prefetch_line(address, false);
 }
 
-/// As [`prefetch`], for a line that will be read once, and soon.
+/// As [`prefetch`]. A line that `passes_through` will be read once, and soon.
 #[inline(always)]
-pub(super) fn prefetch_once<T>(address: *const T) {
+pub(super) fn prefetch_line<T>(address: *const T, passes_through: bool) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and every x86-64 processor has SSE.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_NTA }>(address.cast());
+        use std::arch::x86_64::{_MM_HINT_NTA, _MM_HINT_T1, _mm_prefetch};
+        match passes_through {
+            true => _mm_prefetch::<_MM_HINT_NTA>(address.cast()),
+            false => _mm_prefetch::<_MM_HINT_T1>(address.cast()),
+        }
     }
-    let _ = address;
+    let _ = (address, passes_through);
 }
 
 /// Asks for the values at these places.

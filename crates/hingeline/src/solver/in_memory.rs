@@ -7,7 +7,7 @@ use super::train::{Training, constant, needs_spreads};
 use super::{Classes, Holder, Solution, Start, Task};
 use crate::control::Monitor;
 use crate::error::{check_len, check_limit, check_memory};
-use crate::matrix::zeros;
+use crate::matrix::{vector, zeros};
 use crate::{
     Bias, Certificate, Control, Data, Fit, Matrix, Model, Multipliers, Result, Settings, limits,
     threads,
@@ -172,5 +172,5 @@ fn to_slopes(
         rule.coding.to_slopes(rows.labels[i], &gradient, slopes);
         rule.coding.positive_factor(rows.labels[i]).inspect(|&(c, factor)| slopes[c] /= factor);
     }
-    slopes.iter().all(|slope| slope.is_finite()).then_some(slopes)
+    vector::all_finite(&slopes).then_some(slopes)
 }

@@ -4,7 +4,7 @@ use fearless_simd::{dispatch, f64x4, prelude::*};
 
 use super::entries;
 use crate::matrix::Matrix;
-use crate::matrix::memory::{prefetch, prefetch_once};
+use crate::matrix::memory::prefetch_line;
 use crate::matrix::simd::{Real, level};
 use crate::matrix::view::{Pattern, each_precision};
 
@@ -42,12 +42,13 @@ impl Ahead {
     /// would stall the processor.
     #[inline(always)]
     fn fetch_run<V>(self, indices: &[u32], values: &[V]) {
-        let fetch = |line: *const u8| {
-            if self.passes_through { prefetch_once(line) } else { prefetch(line) }
-        };
-        fetch(indices.as_ptr().wrapping_add(self.distance).cast());
+        let Self { distance, passes_through } = self;
+        prefetch_line(indices.as_ptr().wrapping_add(distance), passes_through);
         for line in (0..RUN).step_by(64 / size_of::<V>()) {
-            fetch(values.as_ptr().wrapping_add(line).wrapping_add(self.distance).cast());
+            prefetch_line(
+                values.as_ptr().wrapping_add(line).wrapping_add(distance),
+                passes_through,
+            );
         }
     }
 }
