@@ -44,7 +44,7 @@ impl FitParts<'_> {
             None => None,
         };
         let parts = PyDict::new(py);
-        parts.set_item("model", ModelParts::of(py, &model)?)?;
+        parts.set_item("model", ModelParts::of(py, model)?)?;
         parts.set_item("certificate", Plain(certificate))?;
         parts.set_item("history", Plain(history))?;
         parts.set_item("multipliers", multipliers)?;

@@ -37,9 +37,9 @@ impl ModelParts<'_> {
         x.with(threads, |x| Ok(py.detach(|| scorer.scores(x, threads))?))
     }
 
-    pub fn of<'py>(py: Python<'py>, model: &Model) -> PyResult<Bound<'py, PyAny>> {
-        let weights = table(py, model.weights().to_vec(), model.score_count())?;
-        let parts = (weights, PyArray1::from_slice(py, model.bias()), Plain(model.link()));
+    pub fn of<'py>(py: Python<'py>, model: Model) -> PyResult<Bound<'py, PyAny>> {
+        let (weights, bias, link) = model.into_parts();
+        let parts = (table(py, weights, bias.len())?, PyArray1::from_vec(py, bias), Plain(link));
         Ok(parts.into_pyobject(py)?.into_any())
     }
 }

@@ -74,7 +74,7 @@ pub fn path<'py>(
     result.set_item("path", Plain(path))?;
     result.set_item("steps", trials.iter().map(|trial| trial.2).collect::<Vec<_>>())?;
     let models = trials.into_iter().filter_map(|trial| trial.3);
-    let models = models.map(|model| ModelParts::of(py, &model));
+    let models = models.map(|model| ModelParts::of(py, model));
     result.set_item("models", models.collect::<PyResult<Vec<_>>>()?)?;
     Ok(result)
 }
@@ -90,5 +90,5 @@ pub fn calibrate<'py>(
     let model = rows.with(settings.threads, |data| {
         Ok(watched(py, None, |control| settings.calibrate(data, &fit, control))??)
     })?;
-    Ok(ModelParts::of(py, &model)?)
+    Ok(ModelParts::of(py, model)?)
 }

@@ -75,7 +75,8 @@ impl Settings {
     pub fn check(&self, data: &Data<'_>) -> Result<Checks> {
         data.x.check_entries(data.rows(), crate::limits::MAGNITUDE)?;
         with_threads_for(data.x.stored(), self.threads, || {
-            let mut task = Task::whole(self, data)?;
+            // The rate is for the plain update.
+            let mut task = Task { in_turn: false, ..Task::whole(self, data)? };
             let rates = sweep(self, &task);
             let mut random = fastrand::Rng::with_seed(self.seed);
             task.rows = random.choose_multiple(task.rows.iter().copied(), ROWS);

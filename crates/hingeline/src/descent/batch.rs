@@ -1,108 +1,16 @@
-//! The loss of a batch of rows, and its gradient.
+//! Batches of any size: reading their rows, and sharing large ones among threads.
 
 use fastrand::Rng;
 
 use super::iterate::Iterate;
 use super::rate::Rate;
+use super::scratch::{Scratch, Seen};
 use super::task::Task;
 use crate::matrix::{Features, Reader, Weights, prefetch_at, vector};
-use crate::objective::{Anchor, Block, Derivatives, LossKind};
 use crate::{MatrixBuf, threads};
 
 /// A batch of more rows than this is taken in pieces, on all threads, if it is not too sparse.
 const LARGE: usize = 512;
-/// The slope at the kink of a softened hinge.
-const KINK_SLOPE: f64 = 0.25;
-
-/// The summed loss of some rows, and their summed weight.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Seen {
-    pub loss: f64,
-    pub weight: f64,
-}
-
-impl Seen {
-    pub fn mean(self) -> f64 {
-        self.loss / self.weight
-    }
-}
-
-impl std::ops::AddAssign for Seen {
-    fn add_assign(&mut self, other: Self) {
-        self.loss += other.loss;
-        self.weight += other.weight;
-    }
-}
-
-/// The numbers of the rows in hand.
-#[derive(Default)]
-struct Scratch {
-    labels: Vec<u32>,
-    weights: Vec<f64>,
-    /// The scores, and then the gradient in them.
-    scores: Vec<f64>,
-    terms: Vec<f64>,
-    derivatives: Derivatives,
-    bias_gradient: Vec<f64>,
-    kink_slopes: Vec<f64>,
-}
-
-impl Scratch {
-    /// Scores the rows that `reader` knows as `places`, and that the task knows as `rows`.
-    fn measure(
-        &mut self,
-        task: &Task,
-        at: &Iterate,
-        reader: &mut Reader,
-        places: &[u32],
-        rows: &[u32],
-    ) -> Seen {
-        self.labels.clear();
-        self.labels.extend(rows.iter().map(|&row| task.labels[row as usize]));
-        self.weights.clear();
-        self.weights.extend(rows.iter().map(|&row| task.weights[row as usize]));
-        self.scores.resize(rows.len() * task.outputs(), 0.0);
-        reader.scores(places, &at.weights, &mut self.scores);
-        for scores in self.scores.chunks_exact_mut(task.outputs()) {
-            scores
-                .iter_mut()
-                .zip(&at.bias)
-                .for_each(|(f, b)| *f = at.scale * *f + task.layout.constant * b);
-        }
-        let rule = &task.rule;
-        self.terms.resize(rows.len() * rule.coding.terms(), 0.0);
-        rule.coding.to_terms(&self.labels, &self.scores, rule.margin, &mut self.terms);
-        let block = Block { labels: &self.labels, weights: &self.weights };
-        let loss = rule.loss(block, &self.terms, &mut self.derivatives.scratch);
-        Seen { loss, weight: rule.c * vector::sum(&self.weights) }
-    }
-
-    /// After [`Self::measure`]: finds the gradient in the scores, and adds `share` of it to the bias's.
-    ///
-    /// If a row's step will move its own terms by `reach`, a hinge's kink is spread over that
-    /// width, so that a row near the margin is not carried far across it.
-    fn differentiate(&mut self, task: &Task, share: f64, reach: f64) {
-        let block = Block { labels: &self.labels, weights: &self.weights };
-        self.kink_slopes.resize(self.terms.len(), KINK_SLOPE);
-        let anchor = (reach > 1e-9 && task.rule.loss == LossKind::Hinge)
-            .then(|| Anchor { multipliers: &self.kink_slopes, sigma: reach.recip() });
-        task.rule.derive(block, &self.terms, anchor, &mut self.derivatives);
-        task.rule.to_gradient(block, &mut self.derivatives.slopes, &mut self.scores);
-        self.bias_gradient.resize(task.outputs(), 0.0);
-        for slopes in self.scores.chunks_exact(task.outputs()) {
-            self.bias_gradient
-                .iter_mut()
-                .zip(slopes)
-                .for_each(|(sum, g)| *sum += share * task.layout.constant * g);
-        }
-    }
-
-    /// After [`Self::differentiate`]: adds `factor` times the summed gradient to `target`.
-    fn add(&mut self, reader: &mut Reader, places: &[u32], factor: f64, target: &mut Weights) {
-        vector::scale(&mut self.scores, factor);
-        reader.add(places, &self.scores, target);
-    }
-}
 
 /// One thread's means of reading batches.
 pub(crate) struct Batches<'a> {
@@ -115,7 +23,7 @@ pub(crate) struct Batches<'a> {
 
 impl<'a> Batches<'a> {
     pub fn new(task: &'a Task<'a>, dropout: f64, seed: u64) -> Self {
-        let reader = Reader::new(&task.features, task.outputs(), task.precision);
+        let reader = Reader::direct(&task.features, task.outputs(), task.precision);
         Self { task, reader, scratch: Scratch::default(), dropout, random: Rng::with_seed(seed) }
     }
 
@@ -140,6 +48,9 @@ impl<'a> Batches<'a> {
             * share
             * (task.mean_square - task.layout.constant.powi(2));
         self.read(rows, |scratch, reader, places| {
+            if task.in_turn {
+                return scratch.step_in_turn((task, at), reader, (places, rows), (rate, reach));
+            }
             let seen = scratch.measure(task, at, reader, places, rows);
             scratch.bias_gradient.clear();
             scratch.differentiate(task, share, reach);

@@ -1,11 +1,13 @@
 //! A whole run of SGD or gradient descent on rows in memory.
 
-use super::batch::{Batches, Seen};
+use super::batch::Batches;
 use super::iterate::Position;
-use super::rate::{Rates, Trials, rung};
+use super::rate::{Rates, Trials, averages, ceiling, rung};
+use super::scratch::Seen;
 use super::task::Task;
 use super::walker::{State, Walker, walk_together};
 use super::{Journal, Outcome};
+use crate::objective::LossKind;
 use crate::{
     Descent, EarlyStopping, Error, Length, Optimizer, Result, Schedule, Settings, Stop, threads,
 };
@@ -15,6 +17,9 @@ const REDUCTIONS: usize = 6;
 /// How many lower rates are tried if a found one diverges over the full length.
 pub(super) const RETRIES: i32 = 12;
 
+/// About how long a run that stops on a plateau lasts.
+const LIKELY_EPOCHS: usize = 16;
+
 /// More walkers than this would each take too few steps.
 const WALKERS: usize = 4;
 
@@ -23,6 +28,8 @@ const WALKERS: usize = 4;
 pub(crate) struct Plan {
     pub batch_size: usize,
     pub steps: usize,
+    /// How many it is likely to take, if it may stop early.
+    likely_steps: usize,
     /// When the update is left to us, several threads each walk through their own rows, and meet at
     /// their mean now and then (local SGD; Stich, arXiv 1805.09767).
     walkers: usize,
@@ -33,7 +40,8 @@ impl Plan {
         let (descent, rows, entries) =
             (&settings.descent, task.rows.len(), task.features.entries_per_row());
         // Sixteen dense rows fill the kernels' tiles. Few rows, or long sparse ones, are better spent on more steps.
-        let most = if task.features.x.is_sparse() { (2048 / entries).clamp(1, 16) } else { 16 };
+        let is_limited = task.features.x.is_sparse() && !task.in_turn;
+        let most = if is_limited { (2048 / entries).clamp(1, 16) } else { 16 };
         let batch_size = match settings.optimizer {
             Optimizer::Gd => rows,
             _ => descent.batch_size.unwrap_or((rows / 256).clamp(1, most)).min(rows),
@@ -51,11 +59,13 @@ impl Plan {
             Some(Length::Epochs(epochs)) => epochs.saturating_mul(epoch),
             None => (10 * epoch).max(1000).next_multiple_of(epoch),
         };
-        Self {
-            batch_size,
-            walkers,
-            steps: steps.min(settings.max_steps.unwrap_or(usize::MAX).max(1).saturating_mul(epoch)),
-        }
+        let steps =
+            steps.min(settings.max_steps.unwrap_or(usize::MAX).max(1).saturating_mul(epoch));
+        let likely_steps = match descent.early_stopping {
+            Some(_) => steps.min((LIKELY_EPOCHS * epoch).max(1000)),
+            None => steps,
+        };
+        Self { batch_size, steps, likely_steps, walkers }
     }
 
     /// The same steps, for one walker.
@@ -66,9 +76,27 @@ impl Plan {
     /// The rung of a good rate for this plan.
     pub fn find_rate(self, task: &Task, start: &Position, schedule: Option<Schedule>) -> i32 {
         let steps = Trials::length(task, self.batch_size, self.steps);
-        let mut trials = Trials::new(task, start, schedule, self.batch_size, steps);
+        let trials = || Trials::new(task, start, schedule, self.batch_size, steps);
+        if schedule.is_some() {
+            return trials().best();
+        }
+        let ceiling = ceiling(task, self.batch_size, self.likely_steps);
+        // If the run averages, 1/(αt) is the best schedule from any first rate up to the ceiling.
+        let is_bounded = task.rule.loss != LossKind::SquaredHinge;
+        let is_plain = task.in_turn && is_bounded && start.theta.is_empty();
+        if is_plain && averages(rung(ceiling), self.likely_steps, task) {
+            return ceiling;
+        }
+        let mut trials = trials();
+        trials.ceiling = ceiling;
         let best = trials.best();
-        if schedule.is_none() { trials.top_of_plateau(best, self.walkers) } else { best }
+        let best = if task.l1 > 0.0 { trials.at_least_moving(best) } else { best };
+        // A mean of walkers dilutes each one's steps on rare features, so they go a rung higher.
+        // Rows that are taken in turn have found a higher one already.
+        let higher = i32::from(self.walkers > 1 && !task.in_turn);
+        let found = trials.top_of_plateau(best).map_or(best, |top| ceiling.min(top + higher));
+        // With L1 alone the rate stays level until a plateau, whereas a trial's falls.
+        found - i32::from(task.l1 > 0.0 && task.l2 == 0.0 && self.likely_steps < self.steps)
     }
 }
 
@@ -114,7 +142,7 @@ fn run(
     settings: &Settings,
     task: &Task,
     state: State,
-    Plan { batch_size, mut steps, walkers }: Plan,
+    Plan { batch_size, mut steps, likely_steps, walkers }: Plan,
     journal: &mut Journal,
 ) -> Result<Outcome> {
     let (rate, step_rows) = (state.rates.initial, batch_size * walkers);
@@ -127,19 +155,25 @@ fn run(
     let mut plateau = watch.map(Plateau::new);
     // The steps that cost as much as one pass over the weights, which the penalty and a meeting take.
     let pass = task.features.width().div_ceil(batch_size * task.features.entries_per_row());
-    let round =
-        (steps / 200).max(64 / batch_size).max(if walkers > 1 { (2 * pass).max(32) } else { 1 });
-    let round =
-        round.min(if walkers > 1 { (2 * pass).max(128) } else { usize::MAX }).min(epoch_steps);
+    let round = match walkers {
+        1 => (steps / 200).max(64 / batch_size).max(1),
+        // A meeting takes out the walkers' noise, which a mean of all the steps does anyway.
+        _ => {
+            let passes = if averages(rate, likely_steps, task) { 4 } else { 2 };
+            let least = (passes * pass).max((epoch_steps / 32).clamp(32, 128));
+            epoch_steps.div_ceil((epoch_steps / least).max(1))
+        }
+    };
+    let round = round.min(epoch_steps);
 
     if state.position.theta.is_empty() {
         journal.record(0, task.loss_at_zero);
     }
-    let mut team: Vec<Walker> =
-        (0..walkers).map(|index| Walker::new(task, state.for_walker(index))).collect();
+    let mut team =
+        threads::map((0..walkers).collect(), |index| Walker::new(task, state.for_walker(index)));
     let mut order = task.rows.clone();
     let (mut stop, mut reductions, mut epochs) = (Stop::StepLimit, 0, 0);
-    let (mut penalty, mut penalty_due) = (0.0, 0);
+    let (mut penalty, mut penalty_due) = (0.0, usize::from(state.position.theta.is_empty()));
     'run: while team[0].state.steps < steps {
         team[0].shuffle(&mut order);
         epochs += 1;
@@ -172,8 +206,12 @@ fn run(
             reductions += 1;
         } else if settings.descent.early_stopping.is_some() {
             // A found rate first falls to zero, which takes the noise out of the last steps.
-            let cooling = if rates.schedule.is_none() { (epochs / 4 + 1) * epoch_steps } else { 0 };
-            steps = steps.min(now + cooling);
+            let cooling = match rates.schedule {
+                Some(_) => 0,
+                None if averages(rate, now, task) => epochs / 8 + 1,
+                None => epochs / 4 + 1,
+            };
+            steps = steps.min(now + cooling * epoch_steps);
             rates.fall = Some((now, steps));
             (stop, plateau) = (Stop::Plateau, None);
         }

@@ -3,12 +3,15 @@
 //! W is `scale` times the stored weights, so the L2 penalty changes one number. Momentum and the L1
 //! penalty move every weight at every step; those moves are logged, and a feature makes up the ones
 //! that it missed when a batch next holds it.
+//!
+//! Rows taken in turn never pay the L1 penalty: they read each weight shrunk by all that is owed.
+//! That is regularised dual averaging (Xiao, JMLR 2010), in which noise cannot lift a weight off zero.
 
 use serde::{Deserialize, Serialize};
 
 use super::rate::Rate;
 use super::task::Task;
-use crate::matrix::{Move, Weights, shrink, vector};
+use crate::matrix::{Move, Precision, Weights, shrink, vector};
 
 /// The whole log is applied once the steps in it have cost this many visits to each feature.
 const LOG_WORK: usize = 16;
@@ -68,10 +71,9 @@ impl<'a> Iterate<'a> {
     pub fn theta(&mut self) -> Vec<f64> {
         self.settle();
         self.weights.scale(std::mem::replace(&mut self.scale, 1.0));
-        self.weights.set(self.task.features.x.columns(), &self.bias);
-        let theta = self.weights.to_theta();
-        self.weights.scale_feature(self.task.features.x.columns(), 0.0);
-        theta
+        let is_single = self.task.precision == Precision::Single;
+        let rounded = |&bias: &f64| if is_single { f64::from(bias as f32) } else { bias };
+        with_bias(self.weights.to_theta(), &self.bias.iter().map(rounded).collect::<Vec<_>>())
     }
 
     pub fn position(&mut self) -> Position {
@@ -82,8 +84,14 @@ impl<'a> Iterate<'a> {
 
     /// The penalty, on the scale of the mean loss.
     pub fn penalty(&mut self) -> f64 {
-        self.settle();
-        let (mut absolute, mut squares) = self.weights.norms();
+        if !self.defers() {
+            self.settle();
+        }
+        // Eased columns take back their part of the sums, which needs all the digits.
+        let (mut absolute, mut squares) = match self.task.l1 == 0.0 && self.task.eased.is_empty() {
+            true => (0.0, self.weights.squared_norm()),
+            false => self.weights.norms(self.threshold_sum),
+        };
         for &(feature, factor) in &self.task.eased {
             let weights = self.feature(feature);
             absolute -= (1.0 - factor) * weights.iter().map(|w| w.abs()).sum::<f64>();
@@ -102,9 +110,19 @@ impl<'a> Iterate<'a> {
         weights
     }
 
+    /// Eased columns have thresholds of their own, so one cannot be deferred for all.
+    fn defers(&self) -> bool {
+        self.task.in_turn && self.task.eased.is_empty()
+    }
+
+    /// How far to shrink each stored weight, after [`Self::prepare`].
+    pub fn deferred_threshold(&self) -> f64 {
+        if self.defers() { self.threshold_sum } else { 0.0 }
+    }
+
     /// Brings the features of these rows up to date.
     pub fn prepare(&mut self, rows: &[u32]) {
-        if self.log.is_empty() {
+        if self.log.is_empty() || self.defers() {
             return;
         }
         let x = self.task.features.x;
@@ -138,6 +156,10 @@ impl<'a> Iterate<'a> {
 
     /// Brings every feature up to date.
     pub fn settle(&mut self) {
+        if self.deferred_threshold() > 0.0 {
+            self.weights
+                .move_all(None, Move { drift: 0.0, decay: 1.0, threshold: self.threshold_sum });
+        }
         if self.threshold_sum > 0.0 && !self.task.eased.is_empty() {
             // Eased columns have thresholds of their own, so they cannot all move as one.
             self.paid.resize(self.task.features.x.columns(), 0);
@@ -161,8 +183,10 @@ impl<'a> Iterate<'a> {
         }
         let mut bias = vec![0.0; all[0].bias.len()];
         all.iter().for_each(|at| vector::add_scaled(&mut bias, share, &at.bias));
+        all.iter_mut().filter(|at| !at.defers()).for_each(|at| at.settle());
+        let threshold_sum = all.iter().map(|at| share * at.scale * at.threshold_sum).sum();
         let parts = all.iter_mut().map(|at| {
-            at.settle();
+            at.threshold_sum = threshold_sum;
             at.bias.copy_from_slice(&bias);
             (share * std::mem::replace(&mut at.scale, 1.0), &mut at.weights)
         });
@@ -173,14 +197,20 @@ impl<'a> Iterate<'a> {
     /// is given; `bias_gradient` is the rest of that gradient.
     pub fn step(
         &mut self,
-        Rate { weights: rate, bias: bias_rate, .. }: Rate,
+        rate: Rate,
         bias_gradient: &[f64],
         add_gradient: impl FnOnce(f64, &mut Weights),
     ) {
-        let Task { momentum, l1, l2, .. } = *self.task;
+        let factor = self.begin_step(rate);
+        add_gradient(factor, self.velocity.as_mut().unwrap_or(&mut self.weights));
+        self.end_step(rate, bias_gradient);
+    }
+
+    /// Applies the L2 penalty, and returns the factor on the gradient of the loss.
+    pub fn begin_step(&mut self, Rate { weights: rate, .. }: Rate) -> f64 {
+        let Task { momentum, l2, .. } = *self.task;
         // Momentum multiplies the loss's pull by 1/(1 − μ); the penalty must keep pace.
-        let pull = rate / (1.0 - momentum);
-        let (mut decay, threshold) = (1.0 - pull * l2, pull * l1);
+        let mut decay = 1.0 - rate / (1.0 - momentum) * l2;
         for &(feature, factor) in self.task.eased.iter().filter(|_| l2 > 0.0) {
             // Give back the part of the common decay that this feature does not owe.
             decay = decay.max(0.01);
@@ -191,11 +221,17 @@ impl<'a> Iterate<'a> {
             self.settle();
             self.weights.scale(std::mem::replace(&mut self.scale, 1.0));
         }
-        match &mut self.velocity {
-            Some(velocity) => add_gradient(1.0, velocity),
-            None => add_gradient(-rate / self.scale, &mut self.weights),
-        }
-        if momentum > 0.0 || threshold > 0.0 {
+        if self.velocity.is_some() { 1.0 } else { -rate / self.scale }
+    }
+
+    /// Logs the moves of momentum and of the L1 penalty, and moves the bias.
+    pub fn end_step(&mut self, rate: Rate, bias_gradient: &[f64]) {
+        let Task { momentum, l1, l2, .. } = *self.task;
+        let Rate { weights: rate, bias: bias_rate, .. } = rate;
+        let threshold = rate / (1.0 - momentum) * l1;
+        if self.defers() {
+            self.threshold_sum += threshold / self.scale;
+        } else if momentum > 0.0 || threshold > 0.0 {
             self.log.push(Move { drift: 0.0, decay: 1.0, threshold: self.threshold_sum });
             self.threshold_sum += threshold / self.scale;
             for owed in self.log.iter_mut().rev().take_while(|owed| owed.decay > 0.0) {

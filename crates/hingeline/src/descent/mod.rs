@@ -11,6 +11,7 @@ mod options;
 mod random;
 mod rate;
 mod scaling;
+mod scratch;
 mod task;
 mod trainer;
 mod walker;

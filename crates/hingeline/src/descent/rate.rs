@@ -40,32 +40,60 @@ pub(crate) struct Rate {
 impl Rates {
     pub fn at(&self, step: usize, task: &Task) -> Rate {
         let weights = self.of_weights(step, task);
-        // Every row moves the bias, so the high rate that rare features want would shake it about.
-        let calm =
-            BIAS_RATE * (1.0 - task.momentum) / (self.initial * task.layout.constant.powi(2));
-        Rate {
-            weights,
-            bias: if self.schedule.is_none() { weights * calm.min(1.0) } else { weights },
-            own_share: 0.0,
+        let (mut bias, left) = (weights, self.left(step));
+        if self.schedule.is_none() {
+            // The penalty does not average the bias's noise away, so its rate must end at zero.
+            let tail = left.map_or(f64::INFINITY, |left| 4.0 * left * self.initial);
+            bias = bias.min(tail / (1.0 + self.pull(step, task) * task.forgetting));
+            // Every row moves the bias, so the high rate that rare features want would shake it about.
+            let calm = BIAS_RATE * (1.0 - task.momentum) / task.layout.constant.powi(2);
+            bias *= (calm / self.initial).min(1.0);
         }
+        Rate { weights, bias, own_share: 0.0 }
+    }
+
+    fn left(&self, step: usize) -> Option<f64> {
+        self.fall.map(|(first, end)| end.saturating_sub(step) as f64 / (end - first) as f64)
+    }
+
+    fn pull(&self, step: usize, task: &Task) -> f64 {
+        self.initial * step as f64 / (1.0 - task.momentum)
     }
 
     fn of_weights(&self, step: usize, task: &Task) -> f64 {
-        let t = step as f64;
-        let left =
-            self.fall.map(|(first, end)| end.saturating_sub(step) as f64 / (end - first) as f64);
-        let pull = self.initial * t / (1.0 - task.momentum);
+        let (t, left, pull) = (step as f64, self.left(step), self.pull(step, task));
         self.initial
             * match (self.schedule, left) {
                 (Some(Schedule::Constant | Schedule::Adaptive), _) => 1.0,
                 (Some(Schedule::Linear), _) => left.unwrap_or(1.0),
                 (Some(Schedule::InverseTime), _) => 1.0 / (1.0 + pull * (task.l1 + task.l2)),
                 (Some(Schedule::Power(power)), _) => (t + 1.0).powf(-power),
+                // Cooling after a plateau starts from wherever the rate has come to.
+                (None, Some(left)) if self.fall.is_some_and(|(first, _)| first > 0) => {
+                    left / (1.0 + pull * task.forgetting)
+                }
                 // The line suits a weak penalty, and 1/(αt), which weighs all rows alike, a strong one.
                 (None, Some(left)) => left.min(1.0 / (1.0 + pull * task.forgetting)),
                 (None, None) => 1.0 / ((1.0 + t / OPEN_ENDED_STEPS).sqrt() + pull * task.l2),
             }
     }
+}
+
+/// Whether a found rate falls so far in these steps, by the penalty alone, that the model is close
+/// to a plain mean of them all.
+pub(super) fn averages(rate: f64, steps: usize, task: &Task) -> bool {
+    rate * steps as f64 * task.forgetting / (1.0 - task.momentum) > 16.0
+}
+
+/// The highest rung worth finding for a run of `steps`.
+pub(super) fn ceiling(task: &Task, batch_size: usize, steps: usize) -> i32 {
+    // Beyond this the penalty sets the rate of all but the first steps, so that trials would tell
+    // rungs apart by noise alone.
+    let forgotten = (1.0 - task.momentum) / task.forgetting * (300.0 / steps as f64).min(1.0);
+    // A row's own step should not move its score by many margins.
+    let wild = 14.0 * batch_size as f64 * task.safe_rate() * task.rule.margin.max(1.0);
+    let rate = if task.in_turn { forgotten.min(wild) } else { forgotten };
+    (2.0 * rate.log10()).floor().min(600.0) as i32
 }
 
 /// The rates 1, 3, 10, 30… and their like below 1.
@@ -82,6 +110,8 @@ pub(crate) struct Trials<'a> {
     order: Vec<u32>,
     batch_size: usize,
     steps: usize,
+    /// Rungs above this are not tried.
+    pub ceiling: i32,
     /// The objective that each rung reached; infinite if it diverged.
     pub results: BTreeMap<i32, f64>,
 }
@@ -97,20 +127,46 @@ impl<'a> Trials<'a> {
         let batch_size = batch_size.min(TRIAL_ROWS);
         let mut order = task.rows.clone();
         fastrand::Rng::with_seed(task.seed).shuffle(&mut order);
-        Self { task, start, schedule, order, batch_size, steps, results: BTreeMap::new() }
+        Self {
+            task,
+            start,
+            schedule,
+            order,
+            batch_size,
+            steps,
+            ceiling: i32::MAX,
+            results: BTreeMap::new(),
+        }
     }
 
     /// How long a trial should be for a run of `steps`: a small share of it, unless steps are cheap.
     pub fn length(task: &Task, batch_size: usize, steps: usize) -> usize {
         let step_work =
             batch_size.min(TRIAL_ROWS) * task.features.entries_per_row() * task.outputs();
-        let cheap = (1_000_000 / step_work).clamp(30, 300);
+        let cheap = (1_000_000 / step_work / if task.in_turn { 4 } else { 1 }).clamp(30, 300);
         (steps / 50).min(task.rows.len() / batch_size).max(cheap).min(steps)
+    }
+
+    fn guess(&self) -> i32 {
+        // Rows that are taken in turn each have their own step, at their share of the rate.
+        let rows = if self.task.in_turn { self.batch_size as f64 / 3.0 } else { 1.0 };
+        let safe = (2.0 * (rows * self.task.safe_rate()).log10()).round() as i32;
+        safe.min(self.ceiling - 2)
+    }
+
+    /// The safe guess, if `best` is below it and gained next to nothing. Under an L1 penalty a short
+    /// trial's noise can cost more than it learns, so that standing still looks best.
+    pub fn at_least_moving(&mut self, best: i32) -> i32 {
+        let stands =
+            self.start.theta.is_empty() && self.results[&best] > 0.99 * self.task.loss_at_zero;
+        let rung = if stands { best.max(self.guess()) } else { best };
+        self.run([rung]);
+        rung
     }
 
     /// Climbs the rungs from a safe guess until the best one has a worse one on each side.
     pub fn best(&mut self) -> i32 {
-        let guess = (2.0 * self.task.safe_rate().log10()).round() as i32;
+        let guess = self.guess();
         self.run([guess + 1, guess + 2]);
         let mut best = guess;
         for _ in 0..12 {
@@ -131,11 +187,11 @@ impl<'a> Trials<'a> {
 
     /// The last rung of the level stretch above `best`. A short trial may end before rare features
     /// have been seen twice, and then cannot tell rates apart; a full run wants the highest of them.
-    /// A mean of several walkers dilutes each one's steps on such features, so they go a rung higher.
-    pub fn top_of_plateau(&mut self, best: i32, walkers: usize) -> i32 {
+    /// `None` if the trials were long enough.
+    pub fn top_of_plateau(&mut self, best: i32) -> Option<i32> {
         let (features, rows) = (&self.task.features, self.steps * self.batch_size);
         if rows >= self.order.len() || rows * features.entries_per_row() > 8 * features.width() {
-            return best;
+            return None;
         }
         let ends = |&index: &i32| {
             if !self.results.contains_key(&(index + 1)) {
@@ -143,12 +199,16 @@ impl<'a> Trials<'a> {
             }
             self.results[&(index + 1)] >= 1.05 * self.results[&index]
         };
-        (best..best + 6).find(ends).unwrap_or(best + 6) + i32::from(walkers > 1)
+        Some((best..best + 6).find(ends).unwrap_or(best + 6))
     }
 
     pub fn run(&mut self, rungs: impl IntoIterator<Item = i32>) {
         let new = rungs.into_iter().filter(|rung| !self.results.contains_key(rung)).collect();
-        self.results.extend(threads::map(new, |index| (index, self.objective(rung(index)))));
+        let result = |index| match index > self.ceiling {
+            true => (index, f64::INFINITY),
+            false => (index, self.objective(rung(index))),
+        };
+        self.results.extend(threads::map(new, result));
     }
 
     /// The objective after a trial, on rows that it has not seen if there are enough.

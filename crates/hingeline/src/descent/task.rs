@@ -10,6 +10,8 @@ use crate::{Bias, Data, Optimizer, Result, Settings, Split, limits};
 
 /// Single precision is used on f32 data from this many entries on, where it saves real time.
 const LARGE: usize = 1 << 20;
+/// From this many entries on, a sparse row repays being taken by itself.
+const LONG_ROW: usize = 64;
 
 pub(crate) struct Task<'a> {
     /// The matrix, without a constant column: the bias is kept apart, since it does not decay.
@@ -39,6 +41,8 @@ pub(crate) struct Task<'a> {
     /// The mean of ‖x‖² over a sample of the rows, the constant included.
     pub mean_square: f64,
     pub loss_at_zero: f64,
+    /// Whether each row of a batch moves the weights before the next one is scored.
+    pub in_turn: bool,
     pub momentum: f64,
     pub dropout: f64,
     pub average_after: Option<usize>,
@@ -100,6 +104,7 @@ impl<'a> Task<'a> {
             free_bias: settings.bias == Bias::Free,
             mean_square: 0.0,
             loss_at_zero: 0.0,
+            in_turn: false,
             momentum: settings.descent.momentum,
             dropout: settings.descent.dropout,
             average_after: settings.descent.average_after,
@@ -108,6 +113,10 @@ impl<'a> Task<'a> {
             alarm: Alarm::default(),
         };
         task.normalise(settings, total_weight, total_weight / task.rows.len() as f64);
+        task.in_turn = settings.optimizer != Optimizer::Gd
+            && (settings.descent.learning_rate, settings.descent.batch_size) == (None, None)
+            && (data.x.is_sparse() && task.outputs() == 1 && task.momentum == 0.0)
+            && task.features.entries_per_row() >= LONG_ROW;
         task.survey()?;
         Ok(task)
     }

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::batch::{Batches, Seen};
+use super::batch::Batches;
 use super::iterate::{Iterate, Position};
 use super::rate::Rates;
+use super::scratch::Seen;
 use super::task::Task;
 use crate::matrix::vector;
 use crate::{Error, Result, threads};

@@ -61,7 +61,7 @@ impl Features<'_> {
             let mut add = |line: usize, x: f64, first: usize| {
                 let line = &mut lines[line * (rest + 1)..][..rest];
                 // SAFETY: the columns outside the category were renumbered to be below `rest`.
-                unsafe { scatter(&columns[first..], &entries[first..], line, |_, y| weight * x * y) };
+                unsafe { scatter(&columns[first..], &entries[first..], line.as_mut_ptr(), |_, y| weight * x * y) };
             };
             (0..columns.len()).for_each(|at| add(columns[at] as usize, entries[at], at));
             if let Some((line, x)) = level {

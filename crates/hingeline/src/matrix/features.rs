@@ -99,6 +99,7 @@ impl<'a> Features<'a> {
     pub fn prefetch_places(&self, rows: &[u32]) {
         if let Some(pattern) = self.x.pattern {
             prefetch_at(pattern.offsets, rows);
+            prefetch_at(&pattern.offsets[1..], rows);
         }
     }
 

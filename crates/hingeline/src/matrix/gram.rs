@@ -142,7 +142,7 @@ impl Features<'_> {
                     let column = &mut sums[(j - first) * width..][..width];
                     let factor = weight * values[at].widen();
                     // SAFETY: a matrix's indices are below its width.
-                    unsafe { scatter(&indices[at..], &values[at..], column, |_, x| factor * x) };
+                    unsafe { scatter(&indices[at..], &values[at..], column.as_mut_ptr(), |_, x| factor * x) };
                     column[width - 1] += factor * self.constant;
                 }
                 at += 1;

@@ -5,14 +5,24 @@ use bytemuck::Pod;
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// A vector of zeros. A large one asks for huge pages, which fault and miss the TLB far less.
+/// A vector of zeros.
 pub(crate) fn zeros<T: Pod>(len: usize) -> Vec<T> {
-    let buffer: Vec<T> = bytemuck::zeroed_vec(len);
+    on_huge_pages(bytemuck::zeroed_vec(len))
+}
+
+/// An empty vector with room for `len` values.
+pub(crate) fn room<T>(len: usize) -> Vec<T> {
+    on_huge_pages(Vec::with_capacity(len))
+}
+
+/// A large buffer asks for huge pages, which fault and miss the TLB far less.
+fn on_huge_pages<T>(buffer: Vec<T>) -> Vec<T> {
     #[cfg(target_os = "linux")]
     {
         let start = buffer.as_ptr().cast::<u8>().cast_mut();
         let skip = start.align_offset(HUGE_PAGE);
-        let bytes = size_of_val(&buffer[..]).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
+        let bytes =
+            (buffer.capacity() * size_of::<T>()).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
         if bytes > 0 {
             // SAFETY: the range lies inside `buffer`, and this advice never changes its contents.
             unsafe { libc::madvise(start.add(skip).cast(), bytes, libc::MADV_HUGEPAGE) };

@@ -116,6 +116,117 @@ fn products_match_plain_loops_at_awkward_sizes() {
 }
 
 #[test]
+fn rows_read_in_place_match_plain_loops_at_awkward_sizes() {
+    let mut rng = fastrand::Rng::with_seed(5);
+    for (n, d, k) in (32..=70).map(|d| (3 + d % 11, d, 1 + d * 7 % 13)).chain([(300, 101, 10)]) {
+        let (values, theta) = (random(&mut rng, n * d), random(&mut rng, d * k));
+        let mut rows: Vec<u32> = (0..n as u32).collect();
+        rng.shuffle(&mut rows);
+        let mut factors = random(&mut rng, n * k);
+        factors.iter_mut().for_each(|factor| *factor *= f64::from(u8::from(rng.f64() < 0.15)));
+        let entry = |r: usize, j: usize| values[rows[r] as usize * d + j];
+        let kinds = [(Precision::Double, 1e-13), (Precision::Single, 2e-5)];
+        for (x, (precision, tolerance)) in storages(&values, n, d).iter().zip(kinds) {
+            let features = Features::new(x.view(), 0.0);
+            on_each_level(|| {
+                let (mut reader, mut scores) =
+                    (Reader::direct(&features, k, precision), vec![0.0; n * k]);
+                reader.scores(&rows, &Weights::new(&features, &theta, k, precision), &mut scores);
+                let score =
+                    |at: usize| (0..d).map(|j| entry(at / k, j) * theta[j * k + at % k]).sum();
+                assert_close(&scores, (0..n * k).map(score), tolerance);
+
+                let mut sums = Weights::zeros(&features, k, precision);
+                reader.add(&rows, &factors, &mut sums);
+                let sum =
+                    |at: usize| (0..n).map(|r| entry(r, at / k) * factors[r * k + at % k]).sum();
+                assert_close(&sums.to_theta()[..d * k], (0..d * k).map(sum), tolerance);
+            });
+        }
+    }
+}
+
+/// Sparse rows of every length up to 500, some of them all on one side.
+fn uneven_rows(rng: &mut fastrand::Rng, rows: usize, columns: usize) -> Vec<f64> {
+    let mut values = random(rng, rows * columns);
+    for (r, row) in values.chunks_mut(columns).enumerate() {
+        let held =
+            [0..columns, 0..columns / 3, columns / 2..columns, 0..0, 0..columns][r % 5].clone();
+        let density = rng.f64();
+        for (j, x) in row.iter_mut().enumerate() {
+            *x *= f64::from(u8::from(held.contains(&j) && rng.f64() < density));
+        }
+    }
+    values
+}
+
+#[test]
+fn sums_by_sides_match_plain_loops_on_any_number_of_threads() {
+    let (mut rng, n, d) = (fastrand::Rng::with_seed(6), 3000, 500);
+    let (values, rows) = (uneven_rows(&mut rng, n, d), (0..n as u32).collect::<Vec<_>>());
+    for kept in [0.0, 0.001, 0.7] {
+        let factors: Vec<f64> = rows.iter().map(|_| (rng.f64() - 1.0 + kept).max(0.0)).collect();
+        let entry = |r: usize, j: usize| if j == d { 2.0 } else { values[r * d + j] };
+        let sum = |j: usize| (0..n).map(|r| factors[r] * entry(r, j)).sum();
+        for (x, threads) in storages(&values, n, d)[2..].iter().cycle().zip([1, 2, 5]) {
+            let job = || Features::new(x.view(), 2.0).sum_by_sides(&rows, &factors);
+            assert_close(&crate::with_threads(threads, job).unwrap(), (0..=d).map(sum), 1e-12);
+        }
+    }
+}
+
+#[test]
+fn rows_taken_in_turn_see_each_earlier_step_through_the_threshold() {
+    let (mut rng, n, d) = (fastrand::Rng::with_seed(7), 40, 500);
+    let (values, start) = (uneven_rows(&mut rng, n, d), random(&mut rng, d));
+    let rows: Vec<u32> = (0..n as u32).rev().collect();
+    let factor = |r: usize, score: f64| (r % 3) as f64 * 0.01 * (1.0 - score);
+    for threshold in [0.0, 0.2] {
+        let mut expected = start.clone();
+        for (r, row) in values.chunks(d).rev().enumerate() {
+            let shrunk = expected.iter().map(|w| w.signum() * (w.abs() - threshold).max(0.0));
+            let step = factor(r, shrunk.zip(row).map(|(w, x)| w * x).sum());
+            expected.iter_mut().zip(row).for_each(|(w, x)| *w += step * x);
+        }
+        let kinds = [(Precision::Double, 1e-13), (Precision::Single, 1e-5)];
+        for (x, (precision, tolerance)) in storages(&values, n, d)[2..].iter().zip(kinds) {
+            let features = Features::new(x.view(), 0.0);
+            on_each_level(|| {
+                let mut weights = Weights::new(&features, &start, 1, precision);
+                let reader = Reader::new(&features, 1, precision);
+                reader.score_and_add(&rows, (&mut weights, threshold), &mut factor.clone());
+                assert_close(&weights.to_theta()[..d], expected.clone(), tolerance);
+            });
+        }
+    }
+}
+
+#[test]
+fn one_untidy_index_is_found_wherever_it_is() {
+    let mut rng = fastrand::Rng::with_seed(8);
+    let (mut indices, mut offsets) = (Vec::new(), vec![0]);
+    for _ in 0..150 {
+        let density = [0.0, 0.1, 0.9][rng.usize(..3)];
+        indices.extend((0..9_u32).filter(|_| rng.f64() < density));
+        offsets.push(indices.len());
+    }
+    let values = vec![1.0; indices.len()];
+    for (at, index) in (0..indices.len()).flat_map(|at| [(at, 0), (at, 4), (at, 8), (at, 9)]) {
+        let mut changed = indices.clone();
+        changed[at] = index;
+        let untidy = |span: &[usize]| {
+            let row = &changed[span[0]..span[1]];
+            !row.is_sorted_by(|a, b| a < b) || row.contains(&9)
+        };
+        let found = match Matrix::csr(&values[..], &changed, &offsets, 9) {
+            Err(crate::Error::SparseRow { row, .. }) => Some(row),
+            result => result.map(|_| None).unwrap(),
+        };
+        assert_eq!(found, offsets.windows(2).position(untidy));
+    }
+}
+
+#[test]
 fn wide_weights_are_stored_in_f32_only_where_their_scores_stay_exact() {
     let (mut rng, columns) = (fastrand::Rng::with_seed(4), 200_000);
     let indices: Vec<u32> = (0..100).map(|at| 1999 * at).collect();

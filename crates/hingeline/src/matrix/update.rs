@@ -1,7 +1,7 @@
 //! Changes to packed weights in place, for gradient descent.
 
-use super::Weights;
 use super::simd::{Real, vectorized, with_real};
+use super::{Weights, vector};
 use crate::threads;
 
 /// w ← shrink(w − `drift` · v, `threshold`), then v ← `decay` · v.
@@ -91,19 +91,20 @@ impl Weights {
         });
     }
 
-    /// Σ|w| and Σw².
-    pub fn norms(&self) -> (f64, f64) {
-        let mut sums = [[0.0; 8]; 2];
+    /// Σ|w| and Σw², with each weight shrunk by `threshold`.
+    pub fn norms(&self, threshold: f64) -> (f64, f64) {
+        let (mut sizes, mut sums) = ([0.0; 512], (0.0, 0.0));
         with_real!(self.precision, T => vectorized(#[inline(always)] || {
-            let (chunks, rest) = self.numbers.get::<T>()[..self.len].as_chunks::<8>();
-            let mut add = |lane: usize, w: f64| {
-                sums[0][lane] += w.abs();
-                sums[1][lane] += w * w;
-            };
-            chunks.iter().for_each(|chunk| (0..8).for_each(|lane| add(lane, chunk[lane].widen())));
-            rest.iter().for_each(|w| add(0, w.widen()));
+            for run in self.numbers.get::<T>()[..self.len].chunks(sizes.len()) {
+                let sizes = &mut sizes[..run.len()];
+                for (size, w) in sizes.iter_mut().zip(run) {
+                    let excess = w.widen().abs() - threshold;
+                    *size = if excess < 0.0 { 0.0 } else { excess };
+                }
+                sums = (sums.0 + vector::sum(sizes), sums.1 + vector::dot(sizes, sizes));
+            }
         }));
-        (sums[0].iter().sum(), sums[1].iter().sum())
+        sums
     }
 }
 

@@ -37,11 +37,19 @@ impl<'a> From<&'a [f64]> for Values<'a> {
     }
 }
 
-/// Where a CSR matrix's entries are. The kernels rely on every index being below the width.
+/// Where a CSR matrix's entries are. The kernels rely on each row's indices increasing, and being
+/// below the width.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Pattern<'a> {
     pub offsets: &'a [usize],
     pub indices: &'a [u32],
+}
+
+impl Pattern<'_> {
+    #[inline(always)]
+    pub fn span(&self, row: u32) -> Range<usize> {
+        self.offsets[row as usize]..self.offsets[row as usize + 1]
+    }
 }
 
 /// A borrowed matrix, dense in row order or CSR. Copying it copies no data.
@@ -74,6 +82,7 @@ impl<'a> Matrix<'a> {
         let rows = offsets.len().saturating_sub(1);
         let matrix = Self::sized(values.into(), rows, columns, Some(Pattern { offsets, indices }))?;
         check_offsets(offsets, indices.len(), each_precision!(matrix.values, v => v.len()))?;
+        const BLOCK: usize = 64;
         let check = |row: usize| {
             let indices = &indices[offsets[row]..offsets[row + 1]];
             let reason = match indices.last() {
@@ -84,17 +93,10 @@ impl<'a> Matrix<'a> {
             Some(Error::SparseRow { row, reason })
         };
         let faults = threads::map(threads::split(rows, indices.len() / 8), |part| {
-            super::vectorized(
-                #[inline(always)]
-                || {
-                    for row in part {
-                        if let fault @ Some(_) = check(row) {
-                            return fault;
-                        }
-                    }
-                    None
-                },
-            )
+            let mut blocks = part.clone().step_by(BLOCK).map(|row| row..part.end.min(row + BLOCK));
+            let is_faulty =
+                |rows: &Range<usize>| !are_tidy(&offsets[rows.start..=rows.end], indices, columns);
+            blocks.find(is_faulty)?.find_map(check)
         });
         faults.into_iter().flatten().next().map_or(Ok(matrix), Err)
     }
@@ -178,6 +180,28 @@ fn wide(value: impl Into<f64>) -> f64 {
 pub(super) fn increasing(indices: &[u32]) -> bool {
     let next = indices.get(1..).unwrap_or_default();
     indices.iter().zip(next).fold(0, |faults, (a, b)| faults | u32::from(a >= b)) == 0
+}
+
+/// Whether each of these rows has increasing indices below `columns`. It counts the falls in one
+/// long loop, and allows those from one row to the next.
+fn are_tidy(offsets: &[usize], indices: &[u32], columns: usize) -> bool {
+    let all = &indices[offsets[0]..offsets[offsets.len() - 1]];
+    let mut falls = 0;
+    super::vectorized(
+        #[inline(always)]
+        || {
+            for (a, b) in all.chunks(4096).zip(all.get(1..).unwrap_or_default().chunks(4096)) {
+                falls +=
+                    a.iter().zip(b).fold(0, |falls, (a, b)| falls + u32::from(a >= b)) as usize;
+            }
+        },
+    );
+    let (mut allowed, mut in_range) = (0, true);
+    for row in offsets.windows(2).filter(|row| row[0] < row[1]) {
+        in_range &= (indices[row[1] - 1] as usize) < columns;
+        allowed += usize::from(row[0] > offsets[0] && indices[row[0] - 1] >= indices[row[0]]);
+    }
+    in_range && falls == allowed
 }
 
 pub(super) fn check_offsets(offsets: &[usize], indices: usize, values: usize) -> Result<()> {

@@ -65,6 +65,11 @@ impl Model {
         Ok(Self { weights, bias, link })
     }
 
+    /// The weights, the bias and the link, as [`Self::new`] takes them.
+    pub fn into_parts(self) -> (Vec<f64>, Vec<f64>, Link) {
+        (self.weights, self.bias, self.link)
+    }
+
     /// W, feature by feature: the weight of feature j in score c is at `j * score_count() + c`.
     pub fn weights(&self) -> &[f64] {
         &self.weights

@@ -1,9 +1,9 @@
 //! Scores and predictions for many rows.
 
 use super::Model;
-use super::screen::Screen;
+use super::screen::screen;
 use crate::error::{check_len, check_memory};
-use crate::matrix::{Features, Precision, Reader, Weights, zeros};
+use crate::matrix::{Features, Precision, Reader, Rough, Weights, zeros};
 use crate::{Data, Matrix, Result, limits, threads};
 
 /// Rows scored at a time, so that predictions never hold every row's scores.
@@ -66,9 +66,9 @@ impl<'a> Scorer<'a> {
         let (exact, k) = (Exact::new(*self, x)?, self.score_count());
         let screens =
             k > 1 && !x.is_sparse() && x.rows() >= BLOCK && (32..1 << 16).contains(&x.columns());
-        let screen = screens.then(|| Screen::new(&exact.features, self.weights, self.bias));
+        let rough = screens.then(|| Rough::new(x, self.weights, self.bias.to_vec()));
         exact.map_blocks(None, threads, 1, |reader, rows, classes: &mut [u32]| {
-            let doubtful = screen.as_ref().map(|screen| screen.classes(rows, classes));
+            let doubtful = rough.as_ref().map(|rough| screen(rough, rows, classes));
             let (first, rows) = (rows[0], doubtful.as_deref().unwrap_or(rows));
             let mut scores = vec![0.0; rows.len() * k];
             exact.scores(reader, rows, &mut scores)?;

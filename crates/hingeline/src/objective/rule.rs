@@ -33,6 +33,14 @@ pub(crate) struct Derivatives {
     pub scratch: Vec<f64>,
 }
 
+impl Derivatives {
+    pub fn resize(&mut self, terms: usize, groups: usize) {
+        self.slopes.resize(terms, 0.0);
+        self.curvatures.resize(terms, 0.0);
+        self.couplings.resize(groups, 0.0);
+    }
+}
+
 /// Sums over rows at a primal and a dual point, costs included.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
@@ -125,9 +133,7 @@ impl Rule {
         anchor: Option<Anchor>,
         out: &mut Derivatives,
     ) {
-        out.slopes.resize(terms.len(), 0.0);
-        out.curvatures.resize(terms.len(), 0.0);
-        out.couplings.resize(self.groups(block), 0.0);
+        out.resize(terms.len(), self.groups(block));
         self.loss.get().derivatives(terms, anchor, out);
     }
 

@@ -1,6 +1,5 @@
 //! Fits and certificates on rows in this process.
 
-use super::choose::anchored_rows;
 use super::prepare::{Prepared, Purpose, Storage};
 use super::repeats::Repeats;
 use super::train::{Training, constant, needs_spreads};
@@ -8,6 +7,7 @@ use super::{Classes, Holder, Solution, Start, Task};
 use crate::control::Monitor;
 use crate::error::{check_len, check_limit, check_memory};
 use crate::matrix::{vector, zeros};
+use crate::sweep::{Local, Request, Screened, Sweep};
 use crate::{
     Bias, Certificate, Control, Data, Fit, Matrix, Model, Multipliers, Result, Settings, limits,
     threads,
@@ -42,17 +42,23 @@ pub(crate) fn certify(settings: &Settings, data: &Data, model: &Model) -> Result
     let monitor = Monitor::new(settings, Control::default());
     check_model(settings, data, model)?;
     with_rows(settings, data, Purpose::Measure, |training, rows, ids| {
-        let (rule, start) =
-            (training.rule(), Start { theta: training.to_theta(model), slopes: None });
+        let (rule, theta) = (training.rule(), training.to_theta(model));
         let task = training.task(&rule);
-        let mut rows = anchored_rows(rows, &task, &start, &monitor)?;
-        // A bad entry shows in its row's terms, unless there are no weights to read it.
-        if model.weights().iter().all(|&w| w == 0.0) || !rows.terms().all(|term| term.abs() < 1e20)
-        {
-            data.x.check_entries(ids.iter().map(|&id| id as usize), limits::MAGNITUDE)?;
-        }
-        rows.terms_are_exact = true;
-        let (mut solution, _) = Solution::measure(&mut rows, &task, start.theta, "")?;
+        let mut screened = Screened::find(rows.rows(), &rule, &theta);
+        let rows = if let Some(screened) = &mut screened {
+            screened.holder(rows.rows(), &rule, monitor.alarm)
+        } else {
+            let mut rows = Local::new(rows.rows(), &rule, monitor.alarm);
+            rows.ask(Request::Start(theta.as_slice().into()))?;
+            rows.terms_are_exact = true;
+            // A bad entry shows in its row's terms, unless there are no weights to read it.
+            let is_blind = model.weights().iter().all(|&w| w == 0.0);
+            if is_blind || !rows.terms().all(|term| term.abs() < 1e20) {
+                data.x.check_entries(ids.iter().map(|&id| id as usize), limits::MAGNITUDE)?;
+            }
+            rows
+        };
+        let (mut solution, _) = Solution::measure(&mut rows.without_slopes(), &task, theta, "")?;
         if settings.c_for(1.0).is_finite() {
             return Ok(training.certificate(&solution.judged(&task.goal), &monitor));
         }
@@ -102,7 +108,10 @@ fn with_rows<R: Send>(
     check_size(x.columns(), scores, data.rows().len())?;
     threads::with_threads_for((x.stored() + x.columns()) * scores, settings.threads, || {
         let (ids, labels, weights) = classes.select(data);
-        let storage = Storage::choose(x, &ids, settings.bias == Bias::Free);
+        let storage = match purpose {
+            Purpose::Solve => Storage::choose(x, &ids, settings.bias == Bias::Free),
+            Purpose::Measure => Storage::for_measuring(x, &ids, settings.bias == Bias::Free),
+        };
         let rows = storage.prepare(constant(settings.bias), (&labels, &weights), purpose)?;
         let mut spreads = Vec::new();
         if needs_spreads(settings) {

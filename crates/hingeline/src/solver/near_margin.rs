@@ -41,7 +41,7 @@ impl Near {
         Self(vector::nonzero_rows(&marks, 1, &mut Vec::new()).to_vec())
     }
 
-    fn pick<T: Copy>(&self, all: &[T]) -> Vec<T> {
+    fn pick(&self, all: &[f64]) -> Vec<f64> {
         self.0.iter().map(|&i| all[i]).collect()
     }
 
@@ -65,8 +65,7 @@ impl Descent<'_> {
         let (mut terms, mut slopes): (Vec<f64>, _) = (all.terms().collect(), all.multipliers());
         let mut best = self.best.take();
         loop {
-            let (ids, labels, weights) =
-                (near.pick(whole.ids), near.pick(whole.labels), near.pick(whole.weights));
+            let (ids, labels, weights) = whole.pick(&near.0);
             let shape = Shape { rows: ids.len(), ..whole.shape };
             let part = Rows { ids: &ids, labels: &labels, weights: &weights, shape, ..whole };
             let (own_terms, own_slopes) = (near.pick(&terms), near.pick(&slopes));

@@ -173,6 +173,16 @@ impl<'a> Storage<'a> {
         storage
     }
 
+    /// As [`Self::choose`], for rows that will only be measured. Dense ones then repay no copy.
+    pub fn for_measuring(x: Matrix<'a>, ids: &'a [u32], free_bias: bool) -> Self {
+        if x.is_sparse() {
+            return Self::choose(x, ids, free_bias);
+        }
+        let few: Vec<u32> = ids.iter().copied().step_by(ids.len() / 64 + 1).collect();
+        let mean = if free_bias { x.sample(&few).0 } else { Vec::new() };
+        Self { x, ids, copy: None, offsets: Vec::new(), mean }
+    }
+
     pub fn prepare<'b>(
         &'b self,
         constant: f64,

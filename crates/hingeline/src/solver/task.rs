@@ -2,7 +2,7 @@
 
 use crate::control::Monitor;
 use crate::objective::{Penalty, Rule};
-use crate::sweep::{Request, Shape, Sweep};
+use crate::sweep::{Local, Request, Shape, Sweep};
 use crate::{Error, Result, Stop};
 
 /// A relative gap that is as good as zero.
@@ -122,10 +122,7 @@ impl Solution {
             factors,
             cut: task.penalty.l1_ratio > 0.0,
         })?;
-        let slopes = rows
-            .local()
-            .filter(|_| task.rule.loss.has_margin())
-            .map(|local| local.certified_slopes());
+        let slopes = rows.local().and_then(Local::certified_slopes);
         let (loss, penalty) = (sums.tally.loss, task.penalty.value(&theta));
         let bound = task.penalty.bound(&sums.tally, &sums.values);
         Ok((

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::prepare::Prepared;
 use super::{Classes, Goal, Holder, Solution, Start, Task, unbounded};
 use crate::control::Monitor;
-use crate::matrix::{Features, vector, zeros};
+use crate::matrix::{Features, room, vector, zeros};
 use crate::objective::{LossKind, Penalty, Rule};
 use crate::{
     Bias, Certificate, Fit, Link, Loss, Matrix, Model, Progress, Result, Settings, Stop, Strength,
@@ -206,8 +206,7 @@ impl Training<'_> {
     /// The θ that stands for a model.
     pub fn to_theta(&self, model: &Model) -> Vec<f64> {
         let (columns, unit) = (self.classes.columns(), constant(self.settings.bias));
-        let mut theta: Vec<f64> = zeros((self.features + 1) * columns.len());
-        theta.clear();
+        let mut theta: Vec<f64> = room((self.features + 1) * columns.len());
         if columns.len() == model.score_count() {
             theta.extend_from_slice(model.weights());
         } else {
@@ -292,9 +291,9 @@ impl Training<'_> {
 
 /// Adds the solution for some of `k` independent scores to that for the others.
 fn join(whole: Option<Solution>, part: Solution, outputs: Range<usize>, k: usize) -> Solution {
-    let room = |values: &Vec<f64>| zeros(values.len() / outputs.len() * k);
+    let space = |values: &Vec<f64>| zeros(values.len() / outputs.len() * k);
     let mut whole = whole.unwrap_or_else(|| {
-        let (theta, slopes) = (room(&part.theta), part.slopes.as_ref().map(room));
+        let (theta, slopes) = (space(&part.theta), part.slopes.as_ref().map(space));
         Solution { theta, slopes, loss: 0.0, penalty: 0.0, bound: 0.0, ..part }
     });
     let place = |to: &mut [f64], from: &[f64]| {

@@ -14,7 +14,7 @@ pub(super) fn halves(rows: &[u32], count: usize) -> (&[u32], &[u32]) {
 /// A running sum of rows times factors.
 pub(super) struct Gradient<'a> {
     pub reader: Reader<'a>,
-    recent: Weights,
+    pub recent: Weights,
     recent_rows: usize,
     /// What has been moved out of `recent`; empty until then.
     total: Vec<f64>,

@@ -4,7 +4,7 @@ use super::curvature::Kept;
 use super::share::Share;
 use super::{Emphasis, Form, Request, Shape, Sums, Sweep};
 use crate::control::Alarm;
-use crate::matrix::{Features, Weights};
+use crate::matrix::{Features, Weights, zeros};
 use crate::objective::{Block, Rule};
 use crate::{Error, Result, threads};
 
@@ -23,6 +23,11 @@ impl<'a> Rows<'a> {
     pub fn slice(&self, range: std::ops::Range<usize>) -> Self {
         let (ids, labels) = (&self.ids[range.clone()], &self.labels[range.clone()]);
         Self { ids, labels, weights: &self.weights[range], ..*self }
+    }
+
+    /// The ids, labels and weights at these places.
+    pub fn pick(&self, places: &[usize]) -> (Vec<u32>, Vec<u32>, Vec<f64>) {
+        places.iter().map(|&i| (self.ids[i], self.labels[i], self.weights[i])).collect()
     }
 
     pub fn block(&self) -> Block<'a> {
@@ -49,8 +54,24 @@ impl<'a> Local<'a> {
         let affordable = (rows.shape.budget / (16 * rows.features.width() * k)).max(2);
         let work = (rows.shape.step_work(k) - 2.0 * rows.shape.latency) / 100.0;
         let parts = threads::parts(count, threads::shares(work as usize).min(affordable));
-        let shares =
-            parts.into_iter().map(|part| Share::new(rows.slice(part), rule, alarm)).collect();
+        let terms = parts.into_iter().map(|part| zeros(part.len() * rule.coding.terms()));
+        Self::of_runs(rows, rule, alarm, terms.collect())
+    }
+
+    /// A holder with a share for each run of rows, given by their terms.
+    pub(super) fn of_runs(
+        rows: Rows<'a>,
+        rule: &'a Rule,
+        alarm: Alarm<'a>,
+        runs: Vec<Vec<f64>>,
+    ) -> Self {
+        let mut end = 0;
+        let share = |terms: Vec<f64>| {
+            let start = end;
+            end += terms.len() / rule.coding.terms();
+            Share::new(rows.slice(start..end), rule, alarm, terms)
+        };
+        let shares = runs.into_iter().map(share).collect();
         Self { rows, rule, terms_are_exact: false, alarm, shares, kept: Vec::new() }
     }
 
@@ -111,8 +132,15 @@ impl<'a> Local<'a> {
     }
 
     /// The slopes behind the last certificate, for a loss with a margin.
-    pub fn certified_slopes(&self) -> Vec<f64> {
-        self.shares.iter().map(|share| &share.certified[..]).collect::<Vec<_>>().concat()
+    pub fn certified_slopes(&self) -> Option<Vec<f64>> {
+        let slopes = self.shares.iter().map(|share| share.certified.as_deref());
+        Some(slopes.collect::<Option<Vec<_>>>()?.concat())
+    }
+
+    /// The same holder, for certificates whose slopes nobody will ask for.
+    pub fn without_slopes(mut self) -> Self {
+        self.shares.iter_mut().for_each(|share| share.certified = None);
+        self
     }
 
     /// Every row's terms at the current point.
@@ -158,9 +186,17 @@ impl Sweep for Local<'_> {
             }
             _ => {
                 let weights = self.pack(&request);
-                let answers = threads::map(self.shares.iter_mut().collect(), |share| {
+                let mut answers = threads::map(self.shares.iter_mut().collect(), |share| {
                     share.answer(&request, weights.as_ref())
                 });
+                let Rows { features, ids, .. } = self.rows;
+                if matches!(request, Request::Certify { .. })
+                    && features.suits_sides(self.rule.coding.outputs())
+                {
+                    let factors =
+                        answers.iter_mut().flat_map(|sums| std::mem::take(&mut sums.values));
+                    answers[0].values = features.sum_by_sides(ids, &factors.collect::<Vec<_>>());
+                }
                 answers.into_iter().fold(Sums::default(), Sums::merge)
             }
         };

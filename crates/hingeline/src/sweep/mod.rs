@@ -4,11 +4,13 @@
 //! across blocks, so one solver serves threads, a mapped file, a subset of rows and a cluster.
 //! What is kept for each row (its terms and multipliers) belongs to whoever holds the rows.
 
+mod certify;
 mod curvature;
 mod curved;
 mod gradient;
 mod local;
 mod members;
+mod screened;
 mod share;
 
 use std::borrow::Cow;
@@ -18,6 +20,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use curvature::{Form, Sampling};
 pub(crate) use local::{Local, Rows};
 pub(crate) use members::{Emphasis, Members};
+pub(crate) use screened::Screened;
 
 use crate::Result;
 use crate::matrix::{Precision, vector};

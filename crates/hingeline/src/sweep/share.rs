@@ -7,7 +7,7 @@ use super::gradient::{Gradient, halves};
 use super::{Request, Rows, Sums};
 use crate::control::Alarm;
 use crate::matrix::{Precision, Reader, Weights, vector, vectorized, zeros};
-use crate::objective::{Anchor, Derivatives, Rule, Tally};
+use crate::objective::{Anchor, Derivatives, Rule};
 
 /// Terms in a block: few enough that a block's arrays stay in cache.
 const BLOCK_TERMS: usize = 2048;
@@ -17,26 +17,29 @@ pub(super) struct Share<'a> {
     pub rule: &'a Rule,
     pub alarm: Alarm<'a>,
     pub terms: Vec<f64>,
+    /// The most that a term can be off, if that is known.
+    pub doubt: Option<f64>,
     /// The change in the terms for a step of one.
     direction: Vec<f64>,
     /// The multipliers, and σ.
     pub anchor: Option<(Vec<f64>, f64)>,
-    pub certified: Vec<f64>,
+    /// The slopes behind the last certificate, if they are kept.
+    pub certified: Option<Vec<f64>>,
     /// Kept between Hessian products at one point.
     pub curved: Option<Curved>,
 }
 
 impl<'a> Share<'a> {
-    pub fn new(rows: Rows<'a>, rule: &'a Rule, alarm: Alarm<'a>) -> Self {
-        let terms = zeros(rows.ids.len() * rule.coding.terms());
+    pub fn new(rows: Rows<'a>, rule: &'a Rule, alarm: Alarm<'a>, terms: Vec<f64>) -> Self {
         Self {
             rows,
             rule,
             alarm,
             terms,
+            doubt: None,
             direction: Vec::new(),
             anchor: None,
-            certified: Vec::new(),
+            certified: rule.loss.has_margin().then(Vec::new),
             curved: None,
         }
     }
@@ -129,7 +132,7 @@ impl<'a> Share<'a> {
         }
     }
 
-    fn multiply(
+    pub fn multiply(
         &self,
         weights: &Weights,
         offset: f64,
@@ -239,56 +242,5 @@ impl<'a> Share<'a> {
             coding.add_flows(rows.labels, &out.slopes, &mut flows);
         }
         flows
-    }
-
-    fn certify(&mut self, weights: Option<&Weights>, factors: Option<&[f64]>, cut: bool) -> Sums {
-        let (rule, mut sums, mut out) = (self.rule, Sums::default(), Derivatives::default());
-        let k = rule.coding.outputs();
-        let (mut gradient, mut scores) =
-            (Gradient::new(self.rows.features, k, Precision::Double), Vec::new());
-        self.certified.clear();
-        // Wide weights and a wide gradient would push each other out of the cache.
-        let apart = weights.filter(|_| self.rows.features.overflows_cache(k));
-        let ready = apart
-            .map(|weights| self.multiply(weights, rule.margin, zeros(self.terms.len()), false));
-        let (fused, mut factors_of_rows) = (weights.filter(|_| ready.is_none()), Vec::new());
-        for (rows, span) in self.blocks(false) {
-            // The dual point comes from the terms that the solver saw, before they are recomputed.
-            self.derive(rows, span.clone(), &mut out);
-            factors.inspect(|factors| rule.coding.balance(factors, rows.labels, &mut out.slopes));
-            if rule.loss.has_margin() {
-                self.certified.extend_from_slice(&out.slopes);
-            }
-            out.slopes.clone_into(&mut scores);
-            rule.to_gradient(rows.block(), &mut scores, &mut factors_of_rows);
-            let terms = &mut self.terms[span.clone()];
-            ready.as_ref().inspect(|ready| terms.copy_from_slice(&ready[span]));
-            scores.resize(rows.ids.len() * k, 0.0);
-            // Rows are scored and then added while they are in cache.
-            let run = if fused.is_some() { gradient.reader.tile_rows() } else { rows.ids.len() };
-            let tiles = scores.chunks_mut(run * k).zip(factors_of_rows.chunks_mut(run * k));
-            for (first, (scores, factors)) in (0..).step_by(run).zip(tiles) {
-                let (ids, next) = rows.ids[first..].split_at(scores.len() / k);
-                let (sooner, later) = halves(next, run);
-                if let Some(weights) = fused {
-                    gradient.reader.expect_dense(sooner);
-                    gradient.reader.scores(ids, weights, scores);
-                    gradient.reader.expect_dense(later);
-                }
-                gradient.add_nonzero(ids, factors);
-            }
-            if fused.is_some() {
-                rule.coding.to_terms(rows.labels, &scores, rule.margin, terms);
-            }
-            let mut tally = rule.tally(rows.block(), terms, &out.slopes, false, &mut out.scratch);
-            if cut {
-                out.slopes.clone_into(&mut scores);
-                vector::scale(&mut scores, 1.0 - Tally::CUT);
-                tally.cut =
-                    Some(tally.dual - rule.dual(rows.block(), &scores, &mut out.scratch).dual);
-            }
-            sums.tally += tally;
-        }
-        Sums { values: gradient.finish(), ..sums }
     }
 }

@@ -1,5 +1,6 @@
 //! The library, through its public API.
 
+mod certificates;
 mod checks;
 mod descent;
 mod exact;
@@ -11,4 +12,5 @@ mod random;
 mod remote;
 mod samples;
 mod tall;
+mod text;
 mod tuning;

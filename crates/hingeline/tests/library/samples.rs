@@ -1,5 +1,7 @@
 //! Small seeded data sets.
 
+use std::collections::BTreeSet;
+
 use hingeline::{Data, Loss, Matrix, MatrixBuf, Multiclass, Settings, SettingsBuilder};
 
 pub struct Sample {
@@ -52,6 +54,49 @@ impl Sample {
             offsets.push(values.len());
         }
         MatrixBuf::csr(values, indices, offsets, self.columns()).unwrap()
+    }
+}
+
+/// Rows of unit length, like documents: a few words are common, most are rare, and each favours a class.
+pub struct Text {
+    x: MatrixBuf,
+    pub labels: Vec<u32>,
+    classes: usize,
+}
+
+impl Text {
+    pub fn new(rows: usize, columns: usize, words: usize, classes: usize) -> Self {
+        let mut random = fastrand::Rng::with_seed(9);
+        let labels: Vec<u32> = (0..rows).map(|_| random.u32(..classes as u32)).collect();
+        let (mut values, mut indices, mut offsets) = (Vec::new(), Vec::new(), vec![0]);
+        for &label in &labels {
+            let (length, mut row) = (random.usize(words / 2..3 * words / 2), BTreeSet::new());
+            while row.len() < length {
+                let word = (columns as f64).powf(random.f64()) as u32 - 1;
+                row.extend((word % classes as u32 == label || random.f64() < 0.7).then_some(word));
+            }
+            indices.extend(row);
+            values.resize(indices.len(), (length as f32).sqrt().recip());
+            offsets.push(indices.len());
+        }
+        Self { x: MatrixBuf::csr(values, indices, offsets, columns).unwrap(), labels, classes }
+    }
+
+    pub fn data(&self) -> Data<'_> {
+        Data::new(self.x.view(), &self.labels, self.classes).unwrap()
+    }
+
+    /// The values, indices and offsets.
+    pub fn parts(&self) -> (Vec<f64>, Vec<u32>, Vec<usize>) {
+        let (mut values, mut indices, mut offsets) = (Vec::new(), Vec::new(), vec![0]);
+        for row in 0..self.labels.len() {
+            self.x.view().for_each_in_row(row, |j, value| {
+                values.push(value);
+                indices.push(j as u32);
+            });
+            offsets.push(values.len());
+        }
+        (values, indices, offsets)
     }
 }
 

@@ -3,14 +3,16 @@
 //! A feature's weights are `stride` numbers: one, or a whole number of vectors, so that each
 //! non-zero costs a few vector operations for all outputs together.
 
+mod ahead;
 mod panels;
+mod sides;
 mod single;
 
 use fearless_simd::dispatch;
 
 use panels::{add_panels, dot_panels, row};
-pub(super) use single::scatter;
 use single::{add_each, dot_each, is_long};
+pub(super) use single::{dot_and_add, scatter};
 
 use super::Features;
 use super::simd::{Real, level};
@@ -18,16 +20,16 @@ use super::view::{Pattern, each_precision};
 
 #[inline(always)]
 fn entries<'a, V>(pattern: Pattern<'a>, values: &'a [V], row: u32) -> (&'a [u32], &'a [V]) {
-    let span = pattern.offsets[row as usize]..pattern.offsets[row as usize + 1];
+    let span = pattern.span(row);
     (&pattern.indices[span.clone()], &values[span])
 }
 
-/// Writes the one score of each row. The caller will next ask for the row `then`.
+/// Writes the one score of each row. The caller will next ask for the rows `then`.
 #[inline]
 pub(super) fn dots<T: Real>(
     features: &Features,
     pattern: Pattern,
-    (rows, then): (&[u32], Option<&u32>),
+    (rows, then): (&[u32], &[u32]),
     weights: &[T],
     scores: &mut [f64],
 ) {

@@ -1,56 +1,20 @@
 //! Sparse kernels for one output. They are bound by scattered reads and by branches.
 
+use std::ops::Range;
+
 use fearless_simd::{dispatch, f64x4, prelude::*};
 
+use super::ahead::{Ahead, RUN};
 use super::entries;
-use crate::matrix::Matrix;
-use crate::matrix::memory::prefetch_line;
 use crate::matrix::simd::{Real, level};
 use crate::matrix::view::{Pattern, each_precision};
+use crate::matrix::{Matrix, shrink};
 
-/// Entries are taken this many at a time: a cache line of indices.
-const RUN: usize = 16;
 /// Up to this length, the branches between runs and their remainder cost more than runs save.
 const SHORT: usize = 24;
-/// From this many entries on, a matrix will not stay in cache from one pass to the next.
-const UNCACHED: usize = 4 << 20;
 
 pub(super) fn is_long(pattern: Pattern) -> bool {
     pattern.indices.len() > SHORT * (pattern.offsets.len() - 1)
-}
-
-/// Where the next row to be read lies.
-#[derive(Clone, Copy, Default)]
-struct Ahead {
-    /// In entries from the start of this row, wrapping round.
-    distance: usize,
-    /// Whether to keep it out of the outer caches, where it would only displace the weights.
-    passes_through: bool,
-}
-
-impl Ahead {
-    #[inline(always)]
-    fn new(pattern: Pattern, row: u32, next: Option<&u32>) -> Self {
-        let start = |row: &u32| pattern.offsets[*row as usize];
-        Self {
-            distance: start(next.unwrap_or(&row)).wrapping_sub(start(&row)),
-            passes_through: pattern.indices.len() > UNCACHED,
-        }
-    }
-
-    /// Fetches a run of the next row during each run of this one. Asking for a whole row at once
-    /// would stall the processor.
-    #[inline(always)]
-    fn fetch_run<V>(self, indices: &[u32], values: &[V]) {
-        let Self { distance, passes_through } = self;
-        prefetch_line(indices.as_ptr().wrapping_add(distance), passes_through);
-        for line in (0..RUN).step_by(64 / size_of::<V>()) {
-            prefetch_line(
-                values.as_ptr().wrapping_add(line).wrapping_add(distance),
-                passes_through,
-            );
-        }
-    }
 }
 
 impl Matrix<'_> {
@@ -61,7 +25,7 @@ impl Matrix<'_> {
         // SAFETY: a matrix's indices are below its width.
         each_precision!(self.values, values => unsafe {
             let change = |j: usize, x: f64| factor * x * scales.get_unchecked(j);
-            scatter(&pattern.indices[span.clone()], &values[span], vector, change)
+            scatter(&pattern.indices[span.clone()], &values[span], vector.as_mut_ptr(), change)
         });
     }
 
@@ -69,11 +33,11 @@ impl Matrix<'_> {
     pub(crate) fn row_dot(&self, row: usize, vector: &[f64]) -> f64 {
         let (span, Some(pattern)) = (self.span(row), self.pattern) else { return 0.0 };
         assert!(vector.len() >= self.columns);
-        let ahead = (span.len() > SHORT).then(Ahead::default);
+        let between = (span.len() > SHORT).then_some(|| {});
         each_precision!(self.values, values => {
             let entries = (&pattern.indices[span.clone()], &values[span]);
             // SAFETY: a matrix's indices are below its width.
-            dispatch!(level(), simd => unsafe { gathered_dot(simd, entries, vector, ahead) })
+            dispatch!(level(), simd => unsafe { gathered_dot(simd, entries, (vector, None), between) })
         })
     }
 }
@@ -85,19 +49,32 @@ impl Matrix<'_> {
 pub(super) unsafe fn dot_each<V: Real, T: Real, const LONG: bool>(
     pattern: Pattern,
     values: &[V],
-    (rows, then): (&[u32], Option<&u32>),
+    (rows, then): (&[u32], &[u32]),
     (weights, bias): (&[T], f64),
     scores: &mut [f64],
 ) {
-    dispatch!(level(), simd => for (r, (&at, score)) in rows.iter().zip(scores).enumerate() {
-        let ahead = LONG.then(|| Ahead::new(pattern, at, rows.get(r + 1).or(then)));
-        // SAFETY: the caller vouches for the indices.
-        *score = bias + unsafe { gathered_dot(simd, entries(pattern, values, at), weights, ahead) };
+    dispatch!(level(), simd => {
+        let mut ahead = LONG.then(|| Ahead::new(pattern, values, spans(pattern, rows, then)));
+        for (&at, score) in rows.iter().zip(scores) {
+            let (entries, fetch) = (entries(pattern, values, at), ahead.as_mut().map(|ahead| || ahead.fetch_run()));
+            // SAFETY: the caller vouches for the indices.
+            *score = bias + unsafe { gathered_dot(simd, entries, (weights, None), fetch) };
+            ahead.iter_mut().for_each(|ahead| ahead.fetch_rest(entries.0.len()));
+        }
     });
 }
 
-/// It goes run by run if told how far `ahead` the next row lies, and otherwise entry by entry.
-/// The arithmetic is in f64 whatever the weights' type, which costs nothing beside the reads.
+#[inline(always)]
+fn spans<'a>(
+    pattern: Pattern<'a>,
+    rows: &'a [u32],
+    then: &'a [u32],
+) -> impl Iterator<Item = Range<usize>> {
+    rows.iter().chain(then).map(move |&row| pattern.span(row))
+}
+
+/// It goes run by run if it has something to do `between` runs, and otherwise entry by entry.
+/// Each weight is shrunk by any `threshold`. The arithmetic is in f64 whatever the weights' type, which costs nothing beside the reads.
 ///
 /// # Safety
 ///
@@ -106,8 +83,8 @@ pub(super) unsafe fn dot_each<V: Real, T: Real, const LONG: bool>(
 unsafe fn gathered_dot<V: Real, T: Real, S: Simd>(
     simd: S,
     (indices, values): (&[u32], &[V]),
-    weights: &[T],
-    ahead: Option<Ahead>,
+    (weights, threshold): (&[T], Option<f64>),
+    between: Option<impl FnMut()>,
 ) -> f64 {
     // SAFETY: the caller vouches for the indices.
     let weight = |j: u32| unsafe { weights.get_unchecked(j as usize).widen() };
@@ -115,23 +92,57 @@ unsafe fn gathered_dot<V: Real, T: Real, S: Simd>(
         indices.iter().zip(values).fold(0.0, |sum, (&j, &x)| {
             // This keeps the loop from being unrolled, which would add a branch to mispredict.
             std::hint::black_box(());
-            sum + weight(j) * x.widen()
+            sum + threshold.map_or(weight(j), |threshold| shrink(weight(j), threshold)) * x.widen()
         })
     };
-    let Some(ahead) = ahead else { return in_turn(indices, values) };
+    let Some(mut between) = between else { return in_turn(indices, values) };
     let mut sums = [f64x4::splat(simd, 0.0); 2];
     let ((long_indices, indices), (long_values, values)) =
         (indices.as_chunks::<RUN>(), values.as_chunks::<RUN>());
     for (indices, values) in long_indices.iter().zip(long_values) {
-        ahead.fetch_run(indices, values);
+        between();
         for (at, (j, x)) in indices.as_chunks().0.iter().zip(values.as_chunks().0).enumerate() {
-            let w: f64x4<S> = <[u32; 4]>::map(*j, weight).simd_into(simd);
+            let mut w: f64x4<S> = <[u32; 4]>::map(*j, weight).simd_into(simd);
+            if let Some(threshold) = threshold {
+                w -= w.max(-threshold).min(threshold);
+            }
             let x: f64x4<S> = <[V; 4]>::map(*x, V::widen).simd_into(simd);
             sums[at % 2] = w.mul_add(x, sums[at % 2]);
         }
     }
-    ahead.fetch_run(indices, values);
     (sums[0] + sums[1]).reduce_sum() + in_turn(indices, values)
+}
+
+/// Adds each row to the weights, times the `factor` of its place and its dot product with them, as
+/// shrunk by `threshold`. The caller will next ask for the rows `then`.
+pub(in crate::matrix) fn dot_and_add<T: Real>(
+    x: Matrix,
+    (rows, then): (&[u32], &[u32]),
+    (weights, threshold): (&mut [T], f64),
+    factor: &mut dyn FnMut(usize, f64) -> f64,
+) {
+    let pattern = x.pattern.expect("only sparse rows are taken in turn");
+    assert!(weights.len() >= x.columns);
+    each_precision!(x.values, values => dispatch!(level(), simd => {
+        let mut ahead = Ahead::new(pattern, values, spans(pattern, rows, then));
+        for (r, &row) in rows.iter().enumerate() {
+            let entries = entries(pattern, values, row);
+            let fetch = Some(|| ahead.fetch_run());
+            // SAFETY: a matrix's indices are below its width.
+            let dot = unsafe {
+                match threshold > 0.0 {
+                    true => gathered_dot(simd, entries, (weights, Some(threshold)), fetch),
+                    false => gathered_dot(simd, entries, (weights, None), fetch),
+                }
+            };
+            ahead.fetch_rest(entries.0.len());
+            let factor = T::flushed(factor(r, dot));
+            if factor != T::default() {
+                // SAFETY: as above.
+                unsafe { scatter(entries.0, entries.1, weights.as_mut_ptr(), |_, x| factor * T::narrow(x)) };
+            }
+        }
+    }));
 }
 
 /// Returns the sum of the factors.
@@ -147,25 +158,41 @@ pub(super) unsafe fn add_each<V: Real, T: Real, const LONG: bool>(
     factors: &[f64],
     weights: &mut [T],
 ) -> T {
+    let terms = rows.iter().zip(factors).map(|(&row, &factor)| (row, T::flushed(factor)));
+    let terms = terms.filter(|&(_, factor)| factor != T::default());
+    let spans = terms.map(|(row, factor)| (pattern.span(row), factor));
+    // SAFETY: the caller vouches for the indices.
+    unsafe { add_spans::<_, _, LONG>(pattern, values, spans, weights.as_mut_ptr()) }
+}
+
+/// Adds spans of entries, each times its factor, to the weights. Returns the sum of the factors.
+///
+/// # Safety
+///
+/// As for [`scatter`].
+#[inline(always)]
+pub(super) unsafe fn add_spans<V: Real, T: Real, const LONG: bool>(
+    pattern: Pattern,
+    values: &[V],
+    spans: impl Iterator<Item = (Range<usize>, T)> + Clone,
+    weights: *mut T,
+) -> T {
+    let mut ahead = LONG.then(|| Ahead::new(pattern, values, spans.clone().map(|(span, _)| span)));
     let mut total = T::default();
-    for (r, (&at, &factor)) in rows.iter().zip(factors).enumerate() {
-        let factor = T::flushed(factor);
-        if factor == T::default() {
-            continue;
-        }
+    for (span, factor) in spans {
         total += factor;
-        let ((indices, values), change) =
-            (entries(pattern, values, at), |_, x| factor * T::narrow(x));
-        let runs = if LONG { indices.len() / RUN * RUN } else { 0 };
-        let ((long_indices, indices), (long_values, values)) =
-            (indices.split_at(runs), values.split_at(runs));
-        let ahead = if LONG { Ahead::new(pattern, at, rows.get(r + 1)) } else { Ahead::default() };
-        for (indices, values) in
-            long_indices.as_chunks::<RUN>().0.iter().zip(long_values.as_chunks::<RUN>().0)
-        {
-            ahead.fetch_run(indices, values);
-            // SAFETY: the caller vouches for the indices.
-            unsafe { scatter(indices, values, weights, change) };
+        let (mut indices, mut values) = (&pattern.indices[span.clone()], &values[span.clone()]);
+        let change = |_, x| factor * T::narrow(x);
+        if let Some(ahead) = &mut ahead {
+            let (long_indices, long_values);
+            ((long_indices, indices), (long_values, values)) =
+                (indices.as_chunks::<RUN>(), values.as_chunks::<RUN>());
+            for (indices, values) in long_indices.iter().zip(long_values) {
+                ahead.fetch_run();
+                // SAFETY: the caller vouches for the indices.
+                unsafe { scatter(indices, values, weights, change) };
+            }
+            ahead.fetch_rest(span.len());
         }
         // SAFETY: as above.
         unsafe { scatter(indices, values, weights, change) };
@@ -180,19 +207,19 @@ pub(super) unsafe fn add_each<V: Real, T: Real, const LONG: bool>(
 ///
 /// # Safety
 ///
-/// Every index must be in range of `sums`.
+/// At each index from `sums` there must be a number that nothing else is using.
 #[inline(always)]
 pub(in crate::matrix) unsafe fn scatter<V: Real, T: Real>(
     indices: &[u32],
     values: &[V],
-    sums: &mut [T],
+    sums: *mut T,
     change: impl Fn(usize, f64) -> T,
 ) {
-    let sums = sums.as_mut_ptr();
     // SAFETY: the caller vouches for the indices.
-    let read = |j: u32, x: V| unsafe { *sums.add(j as usize) } + change(j as usize, x.widen());
+    let read =
+        |j: u32, x: V| unsafe { *sums.wrapping_add(j as usize) } + change(j as usize, x.widen());
     // SAFETY: as above.
-    let write = |j: u32, sum: T| unsafe { *sums.add(j as usize) = sum };
+    let write = |j: u32, sum: T| unsafe { *sums.wrapping_add(j as usize) = sum };
     let ((indices, last_indices), (values, last_values)) =
         (indices.as_chunks::<4>(), values.as_chunks::<4>());
     for (&[a, b, c, d], x) in indices.iter().zip(values) {

@@ -91,7 +91,7 @@ impl<'a> Lane<'a> {
         let mut after = before.clone();
         for (r, (terms, old)) in terms.chunks_exact_mut(m).zip(before.chunks_exact(m)).enumerate() {
             if is_paced {
-                self.reader.expect(&ids[r + 1..ids.len().min(r + 2)]);
+                self.reader.expect(&ids[r + 1..ids.len().min(r + 3)]);
             } else {
                 ids.get(r + 2 * ahead).inspect(|&&id| features.prefetch(id));
             }
