@@ -57,14 +57,20 @@ DUELS = {
         "accuracy {accuracy:.4f}",
     ),
     **{
-        f"{name}-sgd-{epochs}": Duel(
-            f"{name}, {epochs} epochs of SGD",
+        f"{name}-sgd-{suffix}": Duel(
+            f"{name}, {title}",
             "SGDClassifier",
             goal,
-            partial(duels.sgd, name, epochs),
-            "objective {objective:.5g}",
+            partial(duels.sgd, name, options),
+            "objective {objective:.5g} in {epochs} epochs",
         )
-        for name, epochs, goal in (("fashion", 2, 10), ("imdb", 2, 2), ("imdb", 20, 2))
+        for name, suffix, title, goal, options in (
+            ("fashion", "2", "2 epochs of SGD", 10, {"max_iter": 2, "tol": None}),
+            ("imdb", "2", "2 epochs of SGD", 2, {"max_iter": 2, "tol": None}),
+            ("imdb", "20", "20 epochs of SGD", 2, {"max_iter": 20, "tol": None}),
+            ("imdb", "defaults", "SGD with the defaults", 2, {}),
+            ("imdb", "l1", "SGD with L1 and the other defaults", 2, {"penalty": "l1"}),
+        )
     },
     "predict-all": Duel(
         "predicting fashion's 60,000 rows", "scikit-learn", 4, partial(duels.prediction, 60_000)

@@ -133,14 +133,15 @@ def cross_validation(folder: Path, ours: bool) -> Entry:
     return lambda: model.fit(X, y), lambda _: {"accuracy": model.scores_.mean(axis=0).max()}
 
 
-def sgd(name: str, epochs: int, folder: Path, ours: bool) -> Entry:
+def sgd(name: str, options: dict[str, Any], folder: Path, ours: bool) -> Entry:
     X, y = load(folder, name)
     kind = (hingeline if ours else linear_model).SGDClassifier
-    model = kind(max_iter=epochs, tol=None, random_state=0, n_jobs=-1)
-    problem = Problem(name, "hinge", 1 / (model.alpha * len(y)), "ovr")
+    model = kind(random_state=0, n_jobs=-1, **options)
+    problem = Problem(name, "hinge", 1 / (model.alpha * len(y)), "ovr", model.penalty == "l1")
 
     def judge(_: Any) -> dict[str, Any]:
-        return {"objective": problem.objective(X, y, model.coef_, model.intercept_)}
+        objective = problem.objective(X, y, model.coef_, model.intercept_)
+        return {"objective": objective, "epochs": int(model.n_iter_)}
 
     return lambda: model.fit(X, y), judge
 

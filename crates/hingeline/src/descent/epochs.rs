@@ -17,7 +17,7 @@ const REDUCTIONS: usize = 6;
 /// How many lower rates are tried if a found one diverges over the full length.
 pub(super) const RETRIES: i32 = 12;
 
-/// About how long a run that stops on a plateau lasts.
+/// A found rate must serve a longer run that a plateau or the clock ends about here.
 const LIKELY_EPOCHS: usize = 16;
 
 /// More walkers than this would each take too few steps.
@@ -28,7 +28,7 @@ const WALKERS: usize = 4;
 pub(crate) struct Plan {
     pub batch_size: usize,
     pub steps: usize,
-    /// How many it is likely to take, if it may stop early.
+    /// How many of them can be counted on.
     likely_steps: usize,
     /// When the update is left to us, several threads each walk through their own rows, and meet at
     /// their mean now and then (local SGD; Stich, arXiv 1805.09767).
@@ -61,16 +61,13 @@ impl Plan {
         };
         let steps =
             steps.min(settings.max_steps.unwrap_or(usize::MAX).max(1).saturating_mul(epoch));
-        let likely_steps = match descent.early_stopping {
-            Some(_) => steps.min((LIKELY_EPOCHS * epoch).max(1000)),
-            None => steps,
-        };
+        let likely_steps = steps.min((LIKELY_EPOCHS * epoch).max(1000));
         Self { batch_size, steps, likely_steps, walkers }
     }
 
-    /// The same steps, for one walker.
-    pub fn alone(self) -> Self {
-        Self { walkers: 1, ..self }
+    /// The same steps, for one walker that may see these rows only once.
+    pub fn streamed(self, task: &Task) -> Self {
+        Self { walkers: 1, likely_steps: task.rows.len().div_ceil(self.batch_size), ..self }
     }
 
     /// The rung of a good rate for this plan.
@@ -94,9 +91,7 @@ impl Plan {
         // A mean of walkers dilutes each one's steps on rare features, so they go a rung higher.
         // Rows that are taken in turn have found a higher one already.
         let higher = i32::from(self.walkers > 1 && !task.in_turn);
-        let found = trials.top_of_plateau(best).map_or(best, |top| ceiling.min(top + higher));
-        // With L1 alone the rate stays level until a plateau, whereas a trial's falls.
-        found - i32::from(task.l1 > 0.0 && task.l2 == 0.0 && self.likely_steps < self.steps)
+        trials.top_of_plateau(best).map_or(best, |top| ceiling.min(top + higher))
     }
 }
 
@@ -128,7 +123,9 @@ pub(super) fn descend(
     if let Some(rate) = settings.descent.learning_rate {
         return attempt(rate);
     }
-    let found = plan.find_rate(task, start, schedule);
+    // With L1 alone the rate stays level until a plateau, whereas a trial's falls.
+    let is_level = task.l1 > 0.0 && task.l2 == 0.0 && settings.descent.early_stopping.is_some();
+    let found = plan.find_rate(task, start, schedule) - i32::from(is_level && schedule.is_none());
     for lower in 0..RETRIES {
         match attempt(rung(found - lower)) {
             Err(Error::Diverged { .. }) => {}

@@ -115,7 +115,8 @@ impl<'a> Task<'a> {
         task.normalise(settings, total_weight, total_weight / task.rows.len() as f64);
         task.in_turn = settings.optimizer != Optimizer::Gd
             && (settings.descent.learning_rate, settings.descent.batch_size) == (None, None)
-            && (data.x.is_sparse() && task.outputs() == 1 && task.momentum == 0.0)
+            && (task.outputs(), task.momentum) == (1, 0.0)
+            && data.x.is_sparse()
             && task.features.entries_per_row() >= LONG_ROW;
         task.survey()?;
         Ok(task)

@@ -162,7 +162,7 @@ impl Trainer {
         }
         let descent = &self.settings.descent;
         let (plan, schedule) =
-            (Plan::new(&self.settings, task).alone(), descent.schedule_in_force());
+            (Plan::new(&self.settings, task).streamed(task), descent.schedule_in_force());
         let initial = descent.learning_rate.unwrap_or_else(|| match task.rows.len() {
             ..FEW_ROWS => task.safe_rate(),
             // The trials end at a rate of zero, which forgives a higher start than a stream does.

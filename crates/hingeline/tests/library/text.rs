@@ -68,14 +68,14 @@ fn dropout_scaled_columns_averages_and_streams_work_on_them_too() {
 
 #[test]
 fn the_search_stays_below_the_rates_that_the_penalty_makes_alike() {
-    let text = Text::new(3000, 20_000, 30, 2);
-    let builder = Settings::builder().loss(Loss::Softmax).strength(Strength::Alpha(1e-3));
-    for seed in 0..10 {
+    let text = Text::new(1000, 200_000, 40, 2);
+    let builder = Settings::builder().loss(Loss::Softmax).strength(Strength::Alpha(1e-2));
+    for seed in 0..3 {
         let descent =
             Descent { early_stopping: Some(EarlyStopping::default()), ..Descent::default() };
         let fit = sgd(&builder.clone().seed(seed), 1000, descent).fit(&text.data()).unwrap();
         let rate = fit.certificate.solver.rsplit(' ').next().unwrap().trim_end_matches(')');
-        assert!(rate.parse::<f64>().unwrap() <= 1e3, "{}", fit.certificate.solver);
+        assert!(rate.parse::<f64>().unwrap() <= 1e2, "{}", fit.certificate.solver);
     }
 }
 

@@ -56,9 +56,11 @@ impl Features<'_> {
             let span = pattern.span(row);
             (if is_right { split..span.end } else { span.start..split }, factor)
         });
-        // SAFETY: a row's indices increase and are below the width, so those on this side of its
-        // split are all among `columns`, whose sums only this thread holds.
-        each_precision!(self.x.values, values => unsafe { add_spans::<_, _, true>(pattern, values, spans, sum) });
+        each_precision!(self.x.values, values => {
+            // SAFETY: a row's indices increase and are below the width, so those on this side of its
+            // split are all among `columns`, whose sums only this thread holds.
+            unsafe { add_spans::<_, _, true>(pattern, values, spans, sum) }
+        });
     }
 }
 

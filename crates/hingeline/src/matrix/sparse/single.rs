@@ -56,7 +56,8 @@ pub(super) unsafe fn dot_each<V: Real, T: Real, const LONG: bool>(
     dispatch!(level(), simd => {
         let mut ahead = LONG.then(|| Ahead::new(pattern, values, spans(pattern, rows, then)));
         for (&at, score) in rows.iter().zip(scores) {
-            let (entries, fetch) = (entries(pattern, values, at), ahead.as_mut().map(|ahead| || ahead.fetch_run()));
+            let entries = entries(pattern, values, at);
+            let fetch = ahead.as_mut().map(|ahead| || ahead.fetch_run());
             // SAFETY: the caller vouches for the indices.
             *score = bias + unsafe { gathered_dot(simd, entries, (weights, None), fetch) };
             ahead.iter_mut().for_each(|ahead| ahead.fetch_rest(entries.0.len()));
@@ -74,7 +75,8 @@ fn spans<'a>(
 }
 
 /// It goes run by run if it has something to do `between` runs, and otherwise entry by entry.
-/// Each weight is shrunk by any `threshold`. The arithmetic is in f64 whatever the weights' type, which costs nothing beside the reads.
+/// Each weight is shrunk by any `threshold`. The arithmetic is in f64 whatever the weights' type,
+/// which costs nothing beside the reads.
 ///
 /// # Safety
 ///
@@ -88,14 +90,14 @@ unsafe fn gathered_dot<V: Real, T: Real, S: Simd>(
 ) -> f64 {
     // SAFETY: the caller vouches for the indices.
     let weight = |j: u32| unsafe { weights.get_unchecked(j as usize).widen() };
-    let in_turn = |indices: &[u32], values: &[V]| {
+    let one_by_one = |indices: &[u32], values: &[V]| {
         indices.iter().zip(values).fold(0.0, |sum, (&j, &x)| {
             // This keeps the loop from being unrolled, which would add a branch to mispredict.
             std::hint::black_box(());
             sum + threshold.map_or(weight(j), |threshold| shrink(weight(j), threshold)) * x.widen()
         })
     };
-    let Some(mut between) = between else { return in_turn(indices, values) };
+    let Some(mut between) = between else { return one_by_one(indices, values) };
     let mut sums = [f64x4::splat(simd, 0.0); 2];
     let ((long_indices, indices), (long_values, values)) =
         (indices.as_chunks::<RUN>(), values.as_chunks::<RUN>());
@@ -110,7 +112,7 @@ unsafe fn gathered_dot<V: Real, T: Real, S: Simd>(
             sums[at % 2] = w.mul_add(x, sums[at % 2]);
         }
     }
-    (sums[0] + sums[1]).reduce_sum() + in_turn(indices, values)
+    (sums[0] + sums[1]).reduce_sum() + one_by_one(indices, values)
 }
 
 /// Adds each row to the weights, times the `factor` of its place and its dot product with them, as
@@ -138,8 +140,9 @@ pub(in crate::matrix) fn dot_and_add<T: Real>(
             ahead.fetch_rest(entries.0.len());
             let factor = T::flushed(factor(r, dot));
             if factor != T::default() {
+                let change = |_, x| factor * T::narrow(x);
                 // SAFETY: as above.
-                unsafe { scatter(entries.0, entries.1, weights.as_mut_ptr(), |_, x| factor * T::narrow(x)) };
+                unsafe { scatter(entries.0, entries.1, weights.as_mut_ptr(), change) };
             }
         }
     }));
