@@ -68,6 +68,15 @@ pub(crate) fn map<T: Send, R: Send>(items: Vec<T>, job: impl Fn(T) -> R + Sync +
     }
 }
 
+/// Runs two jobs, side by side if their `work` repays it.
+pub(crate) fn join<A: Send, B: Send>(
+    work: usize,
+    a: impl FnOnce() -> A + Send,
+    b: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    if shares(work) > 1 { rayon::join(a, b) } else { (a(), b()) }
+}
+
 /// Splits `0..len` into one range for each thread that should share `work`.
 pub(crate) fn split(len: usize, work: usize) -> Vec<Range<usize>> {
     parts(len, shares(work))

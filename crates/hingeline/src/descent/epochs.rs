@@ -39,7 +39,8 @@ impl Plan {
     pub fn new(settings: &Settings, task: &Task) -> Self {
         let (descent, rows, entries) =
             (&settings.descent, task.rows.len(), task.features.entries_per_row());
-        // Sixteen dense rows fill the kernels' tiles. Few rows, or long sparse ones, are better spent on more steps.
+        // Sixteen dense rows fill the kernels' tiles. Few rows, or long sparse ones, are better
+        // spent on more steps.
         let is_limited = task.features.x.is_sparse() && !task.in_turn;
         let most = if is_limited { (2048 / entries).clamp(1, 16) } else { 16 };
         let batch_size = match settings.optimizer {

@@ -5,6 +5,7 @@ use fearless_simd::dispatch;
 use super::memory::Aligned;
 use super::simd::{Real, lanes, level, vectorized, with_real};
 use super::{Features, Precision, dense, room, zeros};
+use crate::threads;
 
 /// Parameters θ, rearranged for the kernels of one matrix.
 ///
@@ -52,13 +53,15 @@ impl Weights {
     /// Packs θ for scores in f64 arithmetic. A sparse product with one output is that in any case, so
     /// weights that lose nothing in f32 are stored so, and take half the cache.
     pub fn exact(features: &Features, theta: &[f64], outputs: usize) -> Self {
-        let is_narrow = features.overflows_cache(outputs) && outputs == 1 && fits_single(theta);
-        Self::new(
-            features,
-            theta,
-            outputs,
-            if is_narrow { Precision::Single } else { Precision::Double },
-        )
+        let pack = |precision| Self::new(features, theta, outputs, precision);
+        if features.overflows_cache(outputs) && outputs == 1 && fits_single(&theta[..1024]) {
+            let (fits, narrow) =
+                threads::join(theta.len() / 8, || fits_single(theta), || pack(Precision::Single));
+            if fits {
+                return narrow;
+            }
+        }
+        pack(Precision::Double)
     }
 
     /// Overwrites the weights of the features from `first` on.

@@ -3,7 +3,7 @@
 use crate::control::Monitor;
 use crate::objective::{Penalty, Rule};
 use crate::sweep::{Local, Request, Shape, Sweep};
-use crate::{Error, Result, Stop};
+use crate::{Error, Result, Stop, threads};
 
 /// A relative gap that is as good as zero.
 const ROUNDING: f64 = 1e-12;
@@ -123,8 +123,9 @@ impl Solution {
             cut: task.penalty.l1_ratio > 0.0,
         })?;
         let slopes = rows.local().and_then(Local::certified_slopes);
-        let (loss, penalty) = (sums.tally.loss, task.penalty.value(&theta));
-        let bound = task.penalty.bound(&sums.tally, &sums.values);
+        let (loss, value) = (sums.tally.loss, || task.penalty.value(&theta));
+        let (penalty, bound) =
+            threads::join(theta.len() / 8, value, || task.penalty.bound(&sums.tally, &sums.values));
         Ok((
             Self { theta, loss, penalty, bound, slopes, stop: Stop::Precision, solver },
             sums.values,

@@ -46,7 +46,9 @@ impl Features<'_> {
                     std::array::from_fn(|i| own.get(i).map_or(0.0, |r| factors[r * k + c]));
                 let (rows, next) = (group(first), group(first + SIDE));
                 let (weights, sums) = (&weights[..columns], &mut sums[..columns]);
-                let dots = dispatch!(level(), simd => dot_and_add(simd, (rows, next), weights, factors, sums));
+                let dots = dispatch!(level(), simd => {
+                    dot_and_add(simd, (rows, next), weights, factors, sums)
+                });
                 own.iter().zip(dots).for_each(|(r, dot)| scores[r * k + c] = dot + bias);
                 total += vector::sum(&factors);
             }

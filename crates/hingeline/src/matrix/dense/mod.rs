@@ -1,7 +1,7 @@
 //! Products of dense rows with a few columns of weights.
 //!
-//! A tile's rows and the weight columns are both `stride` numbers long, a whole number of vectors. A general
-//! matrix product would spend most of its time repacking shapes this thin.
+//! A tile's rows and the weight columns are both `stride` numbers long, a whole number of vectors.
+//! A general matrix product would spend most of its time repacking shapes this thin.
 
 mod chosen;
 mod in_place;

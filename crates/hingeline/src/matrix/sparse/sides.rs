@@ -22,12 +22,15 @@ impl Features<'_> {
         let mut places = Vec::new();
         let places = vector::nonzero_rows(factors, 1, &mut places);
         let terms: Vec<(u32, f64)> = places.iter().map(|&r| (rows[r], factors[r])).collect();
-        let middle = middle_column(pattern, &terms);
-        let parts = threads::split(terms.len(), terms.len() * self.entries_per_row());
-        let splits = threads::map(parts, |part| splits(pattern, &terms[part], middle)).concat();
-        let pairs = threads::shares(terms.len() * self.entries_per_row()).div_ceil(2);
-        let groups = threads::parts(terms.len(), pairs);
-        let mut sums: Vec<Vec<f64>> = threads::map(groups.clone(), |_| zeros(self.width()));
+        let work = terms.len() * self.entries_per_row();
+        let groups = threads::parts(terms.len(), threads::shares(work).div_ceil(2));
+        let find_splits = || {
+            let (middle, parts) =
+                (middle_column(pattern, &terms), threads::split(terms.len(), work));
+            (middle, threads::map(parts, |part| splits(pattern, &terms[part], middle)).concat())
+        };
+        let clear = || threads::map(groups.clone(), |_| zeros::<f64>(self.width()));
+        let ((middle, splits), mut sums) = threads::join(work, find_splits, clear);
         let sides = sums.iter_mut().zip(groups).flat_map(|(sum, group)| {
             let (left, right) = sum.split_at_mut(middle);
             [(group.clone(), false, left), (group, true, right)]
