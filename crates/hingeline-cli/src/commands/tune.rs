@@ -55,6 +55,7 @@ pub fn run(args: Args) -> Result<Status> {
     let fixed =
         args.settings.c.is_some() || args.settings.lambda.is_some() || args.settings.hard_margin;
     ensure!(!fixed, "tune chooses C itself; list the values to try with --grid, or use train");
+    ensure!(args.grid.iter().all(|c| c.is_finite()), "each C in --grid must be finite");
     args.settings.check()?;
     let file = args.output.create(&args.data.paths())?;
     let dataset = args.data.for_training(args.settings.threads)?;

@@ -1,5 +1,6 @@
 //! Stratified, seeded splits of the rows, and fitting on one.
 
+use std::borrow::Cow;
 use std::sync::atomic::Ordering;
 
 use serde::{Deserialize, Serialize};
@@ -55,6 +56,33 @@ impl Split {
     /// The training rows and the validation rows of `data`.
     pub fn apply<'a>(&'a self, data: &Data<'a>) -> Result<(Data<'a>, Data<'a>)> {
         Ok((data.with_subset(&self.training)?, data.with_subset(&self.validation)?))
+    }
+}
+
+/// One side of a split, with the repeats of a row turned into its weight.
+pub(super) struct Counted<'a> {
+    rows: Cow<'a, [u32]>,
+    weights: Option<Vec<f64>>,
+}
+
+impl<'a> Counted<'a> {
+    pub fn new(data: &Data<'_>, rows: &'a [u32]) -> Self {
+        if rows.array_windows().all(|[a, b]| a != b) {
+            return Self { rows: rows.into(), weights: None };
+        }
+        let mut weights = vec![0.0; data.x.rows()];
+        // A row past the end stays in the list, for `apply` to refuse.
+        for row in rows.iter().map(|&row| row as usize).filter(|&row| row < data.x.rows()) {
+            weights[row] += data.weight(row);
+        }
+        let mut rows = rows.to_vec();
+        rows.dedup();
+        Self { rows: rows.into(), weights: Some(weights) }
+    }
+
+    pub fn apply(&'a self, data: &Data<'a>) -> Result<Data<'a>> {
+        let data = data.with_subset(&self.rows)?;
+        self.weights.as_ref().map_or(Ok(data), |weights| data.with_weights(weights))
     }
 }
 

@@ -81,6 +81,8 @@ pub struct ClassFigures {
 pub struct Evaluation {
     /// The share of rows classified rightly.
     pub accuracy: f64,
+    /// The share of rows whose class has one of the five highest scores, if there are more classes.
+    pub top_5_accuracy: Option<f64>,
     /// The mean recall of the classes that have rows.
     pub balanced_accuracy: f64,
     /// The area under the ROC curve, if at least two classes have rows. See [`Metric::Auc`].
@@ -103,6 +105,7 @@ impl Evaluation {
         let classes = rows.class_figures();
         Ok(Self {
             accuracy: accuracy(&classes),
+            top_5_accuracy: rows.top_accuracy(5),
             balanced_accuracy: balanced_accuracy(&classes),
             auc: rows.auc(),
             log_loss: rows.log_loss(),
@@ -204,6 +207,19 @@ impl<'a> Scored<'a> {
             class.f1 = ratio(2.0 * right, predicted + class.support);
         }
         classes
+    }
+
+    /// Of two classes with the same score the later ranks higher, as in scikit-learn.
+    fn top_accuracy(&self, count: usize) -> Option<f64> {
+        let k = Some(self.model.score_count()).filter(|&k| k > count)?;
+        let (mut hits, mut total) = (0.0, 0.0);
+        for ((label, weight), scores) in self.truth().zip(self.scores.chunks(k)) {
+            let above = scores[..label].iter().filter(|&&score| score > scores[label]).count()
+                + scores[label + 1..].iter().filter(|&&score| score >= scores[label]).count();
+            hits += if above < count { weight } else { 0.0 };
+            total += weight;
+        }
+        Some(hits / total)
     }
 
     fn log_loss(&self) -> Option<f64> {

@@ -7,6 +7,7 @@ mod grid;
 mod metrics;
 mod path;
 mod trail;
+mod units;
 
 pub use fills::Fill;
 pub use folds::Split;

@@ -1,8 +1,8 @@
 //! Cross-validation along a warm-started path of C, and the refit at its best point.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::folds::FoldFit;
+use super::folds::{Counted, FoldFit};
 use super::metrics::mean;
 use super::trail::Trail;
 use crate::error::check_setting;
@@ -70,7 +70,8 @@ pub struct Trial<'a> {
 /// The scores at one setting. Means are over the folds on which the metric is defined.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PathPoint {
-    /// The value of C.
+    /// The value of C. JSON has no infinity, and holds null for it.
+    #[serde(deserialize_with = "number_or_infinity")]
     pub c: f64,
     /// The L1 ratio.
     pub l1_ratio: f64,
@@ -88,6 +89,13 @@ pub struct PathPoint {
     pub nonzero_weights: f64,
     /// How many of its exact fits ended without a certificate.
     pub uncertified: usize,
+}
+
+fn number_or_infinity<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<f64, D::Error> {
+    if !from.is_human_readable() {
+        return f64::deserialize(from);
+    }
+    Ok(Option::deserialize(from)?.unwrap_or(f64::INFINITY))
 }
 
 /// The result of cross-validation.
@@ -162,6 +170,8 @@ impl Search<'_> {
     }
 
     /// Scores every point on every split. The strength in `settings` is not used.
+    ///
+    /// A row that a split lists twice, as a bootstrap does, counts twice.
     pub fn path(
         &self,
         settings: &Settings,
@@ -221,7 +231,9 @@ impl Walk<'_> {
     }
 
     fn fold(&self, fold: usize) -> Result<Vec<Outcome>> {
-        let (training, validation) = self.splits[fold].apply(self.data)?;
+        let Split { training, validation } = &self.splits[fold];
+        let sides = [training, validation].map(|rows| Counted::new(self.data, rows));
+        let (training, validation) = (sides[0].apply(self.data)?, sides[1].apply(self.data)?);
         let mut outcomes = vec![Outcome::default(); self.points.len()];
         for first in (0..self.points.len()).step_by(self.rising.len()) {
             let mut trail = Trail::default();

@@ -198,3 +198,54 @@ fn held_out_rows_do_not_decide_how_missing_cells_are_filled() {
     assert!(apart(scores(whole.data().with_fills(&fills).unwrap())) < 1e-8);
     assert!(apart(scores(whole.data())) > 0.1);
 }
+
+fn default_grid(sample: &Sample) -> Vec<f64> {
+    let path = tune(&Settings::default(), &sample.data()).path;
+    path.points.iter().map(|point| point.c).collect()
+}
+
+#[test]
+fn dead_columns_leave_the_default_range_as_it_is() {
+    let mut random = fastrand::Rng::with_seed(0);
+    let labels: Vec<u32> = (0..300).map(|row| row % 2).collect();
+    // Five live columns, then `dead` that are `size` times noise plus `signal` times the label.
+    let mut grid = |dead: usize, size: f64, signal: f64| {
+        let mut values = Vec::new();
+        for label in labels.iter().map(|&label| f64::from(label)) {
+            values.extend((0..5).map(|_| 3.0 * random.f64() + label));
+            values.extend((0..dead).map(|_| size * (3.0 * random.f64() + signal * label)));
+        }
+        default_grid(&Sample::new(&values, &labels))
+    };
+    let clean = grid(0, 1.0, 0.0);
+    for (dead, size, signal) in [(1, 1e-8, 0.0), (1, 1e-4, 0.0), (12, 1e-8, 0.0), (1, 1e-9, 1.0)] {
+        assert_eq!(grid(dead, size, signal), clean, "{dead} of size {size}");
+    }
+    // One that tells the classes apart is freed, and no point is spent on the way there.
+    let stretched = grid(1, 1e-5, 1.0);
+    assert!(stretched[9] >= 1e10 && !stretched.iter().any(|c| (1e3..1e7).contains(c)));
+}
+
+#[test]
+fn a_row_that_a_split_repeats_counts_twice_and_c_may_be_infinite() {
+    let sample = Sample::clouds(90, 2, 2, 0.0);
+    let repeated = |rows: std::ops::Range<u32>| -> Vec<u32> {
+        rows.flat_map(|row| vec![row; row as usize % 3]).collect()
+    };
+    let split = Split { training: repeated(0..60), validation: repeated(60..90) };
+    let copy = |rows: &[u32]| {
+        let values = rows.iter().flat_map(|&row| sample.values[row as usize * 2..][..2].to_vec());
+        let labels: Vec<u32> = rows.iter().map(|&row| sample.labels[row as usize]).collect();
+        Sample::new(&values.collect::<Vec<_>>(), &labels)
+    };
+    let (base, grid) = (Settings::builder().tol(1e-10), Grid::Given(vec![0.1, f64::INFINITY]));
+    let search = Search { grid, metric: Metric::LogLoss, ..Search::default() };
+    let (settings, splits) = (base.clone().build().unwrap(), std::slice::from_ref(&split));
+    let path = search.path(&settings, &sample.data(), splits, Control::default()).unwrap();
+    for point in &path.points {
+        let fit = base.clone().c(point.c).build().unwrap().fit(&copy(&split.training).data());
+        let cold = fit.unwrap().model.evaluate(&copy(&split.validation).data(), 1).unwrap();
+        assert_close(&[point.validation], &[cold.log_loss.unwrap()], 1e-4);
+    }
+    assert_eq!(path, serde_json::from_str(&serde_json::to_string(&path).unwrap()).unwrap());
+}
