@@ -24,6 +24,14 @@ pub(crate) struct Position {
     pub velocity: Vec<f64>,
 }
 
+impl Position {
+    /// Whether it could be a position of this many parameters.
+    pub fn is_possible(&self, parameters: usize) -> bool {
+        let fits = |part: &[f64]| [0, parameters].contains(&part.len()) && vector::all_finite(part);
+        fits(&self.theta) && fits(&self.velocity)
+    }
+}
+
 pub(crate) struct Iterate<'a> {
     task: &'a Task<'a>,
     pub weights: Weights,

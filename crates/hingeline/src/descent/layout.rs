@@ -53,6 +53,11 @@ impl Layout {
         })
     }
 
+    /// The same layout, for the features as they are.
+    pub fn unscaled(&self) -> Self {
+        Self { trained: self.trained.clone(), scaling: None, link: self.link.clone(), ..*self }
+    }
+
     /// A feature's centre and factor.
     #[inline]
     pub fn column(&self, feature: usize) -> (f64, f64) {

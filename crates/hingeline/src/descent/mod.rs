@@ -7,6 +7,7 @@ mod batch;
 mod epochs;
 mod iterate;
 mod layout;
+mod opening;
 mod options;
 mod random;
 mod rate;

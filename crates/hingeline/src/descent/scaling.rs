@@ -39,6 +39,15 @@ impl Scaling {
             .transpose()
     }
 
+    /// Whether it could be a scaling of this many columns.
+    pub fn is_possible(&self, columns: usize) -> bool {
+        (self.centres.len(), self.factors.len()) == (columns, columns)
+            && self.centres.iter().all(|centre| centre.is_finite())
+            && self.factors.iter().all(|&factor| factor > 0.0 && factor.is_finite())
+            && self.centred.is_sorted_by(|a, b| a < b)
+            && self.centred.last().is_none_or(|&column| column < columns)
+    }
+
     /// With a free bias, centring changes nothing but the conditioning. Sparse rows must stay sparse,
     /// so there it is only for columns whose mean exceeds their spread, which most rows hold anyway.
     fn new(settings: &Settings, data: &Data<'_>, factor: impl Fn(f64) -> f64) -> Result<Self> {

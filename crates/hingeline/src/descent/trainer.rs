@@ -6,10 +6,11 @@ use super::batch::Batches;
 use super::epochs::{Plan, RETRIES};
 use super::iterate::{Iterate, Position};
 use super::layout::Layout;
+use super::opening::{FEW_ROWS, Opening, is_enough};
 use super::rate::{Rates, rung};
 use super::summed_scale;
 use super::task::Task;
-use super::walker::{State, Walker};
+use super::walker::{MOST_ROWS, State, Walker};
 use crate::error::{check_len, check_limit, check_setting};
 use crate::matrix::Precision;
 use crate::solver::Classes;
@@ -19,13 +20,11 @@ use crate::{
     Strength, limits,
 };
 
-/// A first chunk with fewer rows than this is too small to choose a rate by trials.
-const FEW_ROWS: usize = 32;
-
 /// Incremental SGD, for streams and for `partial_fit`. Its memory does not grow with the rows.
 ///
-/// The batch size is chosen on the first chunk. If no rate is given, so are the rate and the
-/// columns' scales.
+/// If no rate is given, the rate, the batch size and the columns' scales are chosen on the first
+/// chunk. If that is small, the first few hundred rows are kept: each time that their number has
+/// doubled, the choice is made again and they are learnt afresh. So the chunks' size hardly matters.
 ///
 /// ```
 /// use hingeline::{Data, Matrix, Settings, Strength, Trainer};
@@ -39,14 +38,60 @@ const FEW_ROWS: usize = 32;
 /// # Ok::<(), hingeline::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
 pub struct Trainer {
     settings: Settings,
     classes: usize,
     total_weight: Option<f64>,
     layout: Layout,
-    start: Position,
+    /// `None` once the choices stand.
+    beginning: Option<Beginning>,
     state: Option<State>,
-    weight_seen: f64,
+    /// The number of rows learnt, and their summed weight.
+    seen: (usize, f64),
+}
+
+/// What it takes to start a stream again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Beginning {
+    /// For the features as they are.
+    position: Position,
+    /// The rows that a given rate's schedule has behind it.
+    rows_before: usize,
+    opening: Opening,
+}
+
+/// A [`Trainer`] as it was read, from bytes that may have been damaged.
+#[derive(Deserialize)]
+struct Unchecked {
+    settings: Settings,
+    classes: usize,
+    total_weight: Option<f64>,
+    layout: Layout,
+    beginning: Option<Beginning>,
+    state: Option<State>,
+    seen: (usize, f64),
+}
+
+impl TryFrom<Unchecked> for Trainer {
+    type Error = Error;
+
+    fn try_from(read: Unchecked) -> Result<Self> {
+        let Unchecked { settings, classes, total_weight, layout, beginning, state, seen } = read;
+        let fresh = Self::new(&settings, layout.features, classes, total_weight)?;
+        let parameters = (layout.features + 1) * fresh.layout.trained.len();
+        let is_possible = layout.unscaled() == fresh.layout
+            && layout.scaling.iter().all(|scaling| scaling.is_possible(layout.features))
+            && state.as_ref().map_or(beginning.is_some(), |state| state.is_possible(parameters))
+            && beginning.iter().all(|beginning| {
+                beginning.position.is_possible(parameters)
+                    && beginning.rows_before <= MOST_ROWS
+                    && beginning.opening.data(layout.features, classes).is_ok()
+            })
+            && (seen.0 <= MOST_ROWS && seen.1 >= 0.0 && seen.1.is_finite());
+        check_setting(is_possible, "the trainer", "is damaged: its parts do not fit together")?;
+        Ok(Self { layout, beginning, state, seen, ..fresh })
+    }
 }
 
 impl Trainer {
@@ -84,56 +129,113 @@ impl Trainer {
             "needs the total weight of the rows; on a stream, give lambda instead",
         )?;
         let layout = Layout::new(settings, features, &every_class(settings, classes)?, classes)?;
-        let settings = settings.clone();
-        Ok(Self {
-            settings,
-            classes,
-            total_weight,
-            layout,
-            start: Position::default(),
-            state: None,
-            weight_seen: 0.0,
-        })
+        let (settings, beginning) = (settings.clone(), Some(Beginning::default()));
+        Ok(Self { settings, classes, total_weight, layout, beginning, state: None, seen: (0, 0.0) })
     }
 
     /// Starts again, from this model.
     pub fn start_from(&mut self, model: &Model) -> Result<()> {
-        (self.start, self.state, self.weight_seen) = (self.layout.position(model)?, None, 0.0);
+        self.resume_from(model, 0)
+    }
+
+    /// Starts again from a model that has seen this many rows. The schedule of a given rate goes on
+    /// from there.
+    pub fn resume_from(&mut self, model: &Model, rows_seen: usize) -> Result<()> {
+        check_limit("rows", rows_seen, MOST_ROWS)?;
+        let position = self.layout.unscaled().position(model)?;
+        let rows_before = self.settings.descent.learning_rate.map_or(0, |_| rows_seen);
+        self.beginning = Some(Beginning { position, rows_before, opening: Opening::default() });
+        (self.layout.scaling, self.state, self.seen) = (None, None, (0, 0.0));
         Ok(())
     }
 
-    /// Takes one epoch over these rows, which need not hold every class. Returns their mean loss,
-    /// each row's taken before its step. After an error, the trainer is as it was.
+    /// Goes on from this model, such as a mean of several trainers', with the rate where it is.
+    pub fn set_model(&mut self, model: &Model) -> Result<()> {
+        if let Some(state) = &mut self.state {
+            state.move_to(self.layout.position(model)?);
+        }
+        if let Some(beginning) = &mut self.beginning {
+            beginning.position = self.layout.unscaled().position(model)?;
+        }
+        Ok(())
+    }
+
+    /// Takes one epoch over these rows, which need not hold every class. Returns the mean loss of
+    /// the rows that it stepped through, each row's taken before its step. After an error, the
+    /// trainer is as it was.
     pub fn learn(&mut self, data: &Data<'_>) -> Result<f64> {
         let mut task = self.task(data)?;
         if task.total_weight == 0.0 {
             return Ok(0.0);
         }
-        let weight_seen = self.weight_seen + task.total_weight;
-        let mean_weight = weight_seen / (self.rows_seen() + task.rows.len()) as f64;
-        task.normalise(&self.settings, self.total_weight.unwrap_or(1.0), mean_weight);
-        let (state, loss) = with_threads_for(data.x.stored(), self.settings.threads, || {
-            let first =
-                self.state.is_none().then(|| self.first_state(&mut task, data)).transpose()?;
-            self.advance(
-                &task,
-                self.state.as_ref().or(first.as_ref()).expect("one of the two is set"),
-            )
-        })??;
-        (self.layout, self.start) = (task.layout, Position::default());
-        (self.state, self.weight_seen) = (Some(state), weight_seen);
+        let seen = (self.seen.0 + task.rows.len(), self.seen.1 + task.total_weight);
+        self.normalise(&mut task, seen);
+        with_threads_for(data.x.stored(), self.settings.threads, || {
+            let loss = match (&self.beginning, &self.state) {
+                (Some(beginning), _) => self.begin(beginning.clone(), data, &task, seen)?,
+                (None, Some(state)) => {
+                    let (state, loss) = self.advance(&task, state)?;
+                    self.state = Some(state);
+                    loss
+                }
+                (None, None) => unreachable!("a beginning is given up only for a state"),
+            };
+            self.seen = seen;
+            Ok(loss)
+        })?
+    }
+
+    fn normalise(&self, task: &mut Task, (rows, weight): (usize, f64)) {
+        task.normalise(&self.settings, self.total_weight.unwrap_or(1.0), weight / rows as f64);
+    }
+
+    /// Learns a chunk that comes before the choices stand.
+    fn begin(
+        &mut self,
+        mut beginning: Beginning,
+        data: &Data,
+        task: &Task,
+        seen: (usize, f64),
+    ) -> Result<f64> {
+        let (rows, rows_kept) = (task.rows.len(), beginning.opening.rows());
+        let is_ample = self.settings.descent.learning_rate.is_some()
+            || is_enough(rows, rows * task.features.entries_per_row());
+        if !is_ample {
+            task.check_rows(&task.rows)?;
+            beginning.opening.extend(data, &task.rows);
+        }
+        let is_final = is_ample || beginning.opening.is_enough();
+        let has_doubled = (rows_kept + rows).checked_ilog2() > rows_kept.checked_ilog2();
+        let (state, loss) = match &self.state {
+            Some(state) if !is_final && !has_doubled => self.advance(task, state)?,
+            _ => {
+                let kept = beginning.opening.data(self.layout.features, self.classes)?;
+                let sample = if is_ample { data } else { &kept };
+                let (layout, first) = self.choose(&beginning, sample, seen)?;
+                let mut outcome = (first, 0.0);
+                for data in [kept].iter().chain(is_ample.then_some(data)) {
+                    if data.rows().len() > 0 {
+                        let mut task = self.task_in(data, layout.clone())?;
+                        self.normalise(&mut task, seen);
+                        outcome = self.advance(&task, &outcome.0)?;
+                    }
+                }
+                self.layout = layout;
+                outcome
+            }
+        };
+        (self.state, self.beginning) = (Some(state), (!is_final).then_some(beginning));
         Ok(loss)
     }
 
     fn task<'a>(&self, data: &Data<'a>) -> Result<Task<'a>> {
-        check_len("features", self.layout.features, data.x.columns())?;
+        self.task_in(data, self.layout.clone())
+    }
+
+    fn task_in<'a>(&self, data: &Data<'a>, layout: Layout) -> Result<Task<'a>> {
+        check_len("features", layout.features, data.x.columns())?;
         check_len("classes", self.classes, data.classes)?;
-        Task::new(
-            &self.settings,
-            data,
-            &every_class(&self.settings, self.classes)?,
-            self.layout.clone(),
-        )
+        Task::new(&self.settings, data, &every_class(&self.settings, self.classes)?, layout)
     }
 
     fn advance(&self, task: &Task, from: &State) -> Result<(State, f64)> {
@@ -152,33 +254,34 @@ impl Trainer {
     }
 
     /// Chooses the columns' scales, the batch size and the rate.
-    fn first_state(&self, task: &mut Task, data: &Data) -> Result<State> {
-        let mut start = self.start.clone();
+    fn choose(&self, from: &Beginning, data: &Data, seen: (usize, f64)) -> Result<(Layout, State)> {
+        let (plain, mut start) = (self.layout.unscaled(), from.position.clone());
+        let mut task = self.task_in(data, plain.clone())?;
+        self.normalise(&mut task, seen);
         if task.rows.len() >= FEW_ROWS {
             task.ease(&self.settings, data)?;
             if !start.theta.is_empty() {
-                start = task.layout.position(&self.model()?)?;
+                start = task.layout.position(&plain.model(start.theta)?)?;
             }
         }
         let descent = &self.settings.descent;
         let (plan, schedule) =
-            (Plan::new(&self.settings, task).streamed(task), descent.schedule_in_force());
+            (Plan::new(&self.settings, &task).streamed(&task), descent.schedule_in_force());
         let initial = descent.learning_rate.unwrap_or_else(|| match task.rows.len() {
             ..FEW_ROWS => task.safe_rate(),
             // The trials end at a rate of zero, which forgives a higher start than a stream does.
-            _ => rung(plan.find_rate(task, &start, schedule) - 1),
+            _ => rung(plan.find_rate(&task, &start, schedule) - 1),
         });
         let fall = matches!(descent.length, Some(Length::Steps(_))).then_some((0, plan.steps));
         let batch_size = descent.batch_size.unwrap_or(plan.batch_size);
-        Ok(State::new(start, Rates { initial, schedule, fall }, batch_size, task.seed))
-    }
-
-    fn rows_seen(&self) -> usize {
-        self.state.as_ref().map_or(0, |state| state.rows_seen)
+        let mut state = State::new(start, Rates { initial, schedule, fall }, batch_size, task.seed);
+        (state.steps, state.rows_seen) = (from.rows_before / batch_size, from.rows_before);
+        Ok((task.layout, state))
     }
 
     fn theta(&self) -> Vec<f64> {
-        self.state.as_ref().map_or(&self.start.theta[..], State::theta).to_vec()
+        let start = self.beginning.as_ref().map(|beginning| &beginning.position.theta[..]);
+        self.state.as_ref().map(State::theta).or(start).unwrap_or_default().to_vec()
     }
 
     /// The model so far.

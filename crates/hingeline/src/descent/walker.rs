@@ -14,6 +14,8 @@ use crate::{Error, Result, threads};
 const DIVERGED: f64 = 100.0;
 /// How many rows count as recent.
 const RECENT_ROWS: f64 = 64.0;
+/// No stream is longer, and counts up to this can be added without overflow.
+pub(super) const MOST_ROWS: usize = usize::MAX / 4;
 
 /// All that a descent carries from one set of rows to the next.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +43,23 @@ impl State {
             averaged: 0,
             seed,
         }
+    }
+
+    /// Goes on from other parameters, which the mean so far says nothing about.
+    pub fn move_to(&mut self, position: Position) {
+        (self.position, self.average, self.averaged) = (position, Vec::new(), 0);
+    }
+
+    /// Whether a descent on this many parameters could have come to this state.
+    pub fn is_possible(&self, parameters: usize) -> bool {
+        let Rates { initial, fall, .. } = self.rates;
+        let counts = [self.steps, self.rows_seen, self.averaged];
+        self.position.is_possible(parameters)
+            && self.average.len() == if self.averaged > 0 { parameters } else { 0 }
+            && counts.iter().all(|&count| count <= MOST_ROWS)
+            && self.batch_size > 0
+            && (initial > 0.0 && initial.is_finite())
+            && fall.is_none_or(|(first, end)| first < end)
     }
 
     /// A copy with random choices of its own.
@@ -114,6 +133,11 @@ impl<'a> Walker<'a> {
         let mut rate = self.state.rates.at(self.state.steps, task);
         if self.state.rates.schedule.is_none() && task.features.x.is_sparse() {
             rate.own_share = 1.0 / self.team as f64;
+        }
+        if (self.state.rates.schedule, self.state.rates.fall) == (None, None) {
+            // The rate was found for whole batches, and a stream's chunks may be far smaller.
+            let share = batch.len() as f64 / self.state.batch_size as f64;
+            (rate.weights, rate.bias) = (share * rate.weights, share * rate.bias);
         }
         let seen = self.batches.step(batch, later, rate, &mut self.at);
         self.state.steps += 1;

@@ -311,3 +311,77 @@ fn a_found_rate_copes_with_columns_of_very_different_scales() {
         }
     }
 }
+
+/// Clouds whose columns have sizes from 0.1 to 1,000, and lie far from zero.
+fn unscaled(rows: usize) -> Sample {
+    let mut sample = Sample::clouds(rows, 5, 3, 0.0);
+    for (at, value) in sample.values.iter_mut().enumerate() {
+        *value = (*value + 10.0) * 10f64.powi(at as i32 % 5 - 1);
+    }
+    sample
+}
+
+#[test]
+fn the_size_of_a_streams_chunks_hardly_matters() {
+    let sample = unscaled(3000);
+    let (data, rows) = (sample.data(), (0..3000).collect::<Vec<u32>>());
+    for loss in [Loss::Hinge, Loss::SquaredHinge, Loss::Softmax] {
+        let settings =
+            Settings::builder().loss(loss).strength(Strength::Alpha(1e-4)).build().unwrap();
+        let accuracy = |first: usize, later: usize| {
+            let mut trainer = Trainer::new(&settings, 5, 3, None).unwrap();
+            for chunk in [&rows[..first]].into_iter().chain(rows[first..].chunks(later)) {
+                trainer.learn(&data.with_subset(chunk).unwrap()).unwrap();
+            }
+            trainer.model().unwrap().evaluate(&data, 1).unwrap().accuracy
+        };
+        let large = accuracy(500, 500);
+        for (first, later) in [(1, 1), (10, 10), (31, 31), (40, 40), (2, 1000), (2500, 1)] {
+            let found = accuracy(first, later);
+            assert!(found > large - 0.03, "{loss:?}, {first} then {later}: {found}, not {large}");
+        }
+    }
+}
+
+#[test]
+fn a_damaged_trainer_is_refused_or_works_but_never_panics() {
+    use serde_json::{Value, json};
+
+    fn places(value: &Value, path: String, found: &mut Vec<String>) {
+        match value {
+            Value::Object(fields) => {
+                fields.iter().for_each(|(key, part)| places(part, format!("{path}/{key}"), found));
+            }
+            Value::Array(parts) if !parts.is_empty() => {
+                let last = parts.len() - 1;
+                places(&parts[last], format!("{path}/{last}"), found);
+            }
+            _ => {}
+        }
+        found.push(path);
+    }
+
+    let sample = unscaled(300);
+    let (sparse, rows) = (sample.sparse(), (0..300).collect::<Vec<u32>>());
+    let descent = Descent { momentum: 0.5, average_after: Some(0), ..Descent::default() };
+    let settings = sgd(Settings::builder().strength(Strength::Alpha(1e-4)), descent);
+    for (data, learnt) in [(sample.data(), 300), (sample.on(sparse.view()), 40)] {
+        let mut trainer = Trainer::new(&settings, 5, 3, None).unwrap();
+        trainer.learn(&data.with_subset(&rows[..learnt]).unwrap()).unwrap();
+        let (whole, mut paths, mut refused) = (json!(trainer), Vec::new(), 0);
+        places(&whole, String::new(), &mut paths);
+        for path in paths.iter().filter(|path| !path.starts_with("/settings")) {
+            for wrong in [json!(0), json!(7), json!(u64::MAX), json!([]), json!([9]), json!(null)] {
+                let mut damaged = whole.clone();
+                *damaged.pointer_mut(path).unwrap() = wrong;
+                let Ok(mut trainer) = serde_json::from_value::<Trainer>(damaged) else {
+                    refused += 1;
+                    continue;
+                };
+                let chunk = data.with_subset(&rows[..30]).unwrap();
+                _ = (trainer.learn(&chunk), trainer.fit(&chunk));
+            }
+        }
+        assert!(refused > paths.len());
+    }
+}
