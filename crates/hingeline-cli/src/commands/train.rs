@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use hingeline::{Data, Fit, Link, Settings, Split};
+use hingeline::{Data, Fit, Settings, Split};
 use hingeline_io::{Dataset, Dealing, OutputFile, SavedModel, Shards};
 use serde_json::json;
 
@@ -42,7 +42,7 @@ pub struct OutputArgs {
     /// Keep this share of the rows out of the fit, and report the score on them
     #[arg(long, value_name = "SHARE", value_parser = share)]
     holdout: Option<f64>,
-    /// Give a hinge model probabilities, calibrated on held-out folds
+    /// Calibrate probabilities on held-out folds; a hinge model has none otherwise
     #[arg(long)]
     probabilities: bool,
     /// Print the results as JSON
@@ -132,7 +132,7 @@ impl OutputArgs {
         dataset: &Dataset,
         training: &Data<'_>,
     ) -> Result<SavedModel> {
-        if self.probabilities && *fit.model.link() == Link::None && !interrupted() {
+        if self.probabilities && !interrupted() {
             fit.model =
                 watched("calibrating", |control| settings.calibrate(training, &fit, control))?;
         }
