@@ -34,6 +34,7 @@ mod shards;
 mod source;
 mod table;
 mod tally;
+mod terms;
 mod text;
 
 pub use classes::Classes;
@@ -47,3 +48,4 @@ pub use output::OutputFile;
 pub use saved::{Inputs, SavedModel};
 pub use shards::{Dealing, Shards};
 pub use table::Encoding;
+pub use terms::{Vectorizer, Vocabulary};
