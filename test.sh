@@ -1,11 +1,20 @@
 #!/usr/bin/env bash
 # Runs the Rust and Python tests. With arguments, runs only pytest, and passes them to it.
 # Needs Rust and Python 3.11 or later; the Spark tests also need Java 17 or later.
+# The tests' environment is made in $VENV (.venv), from $PYTHON or else the newest Python at hand.
 set -euo pipefail
 cd "$(dirname "$0")"
 
+newest_python() {
+    # ONNX Runtime, which the tests need, has no build for Python 3.15.
+    for python in python3.{14,13,12} python3; do
+        "$python" -c "import ensurepip" 2>/dev/null && break
+    done
+    echo "$python"
+}
+
 venv=${VENV:-.venv}
-[ -d "$venv" ] || python3 -m venv "$venv"
+[ -d "$venv" ] || "${PYTHON:-$(newest_python)}" -m venv "$venv"
 # shellcheck source=/dev/null
 source "$venv/bin/activate"
 install() { python -m pip install --quiet --no-compile --disable-pip-version-check "$@"; }
