@@ -1,7 +1,7 @@
 //! Files that are replaced whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
@@ -19,6 +19,12 @@ enum Target {
     Replaced(AtomicWriteFile),
     /// A device or a pipe, such as `/dev/null`, which must not be renamed over.
     Direct(File),
+    /// A file that is mounted by itself, as `docker -v` does, cannot be renamed over either. The
+    /// content waits in a temporary file, and is copied into it at the end.
+    Mounted {
+        draft: File,
+        place: File,
+    },
 }
 
 impl OutputFile {
@@ -31,8 +37,13 @@ impl OutputFile {
                 }
                 Ok(_) => {
                     // A rename would get round the file's own permissions, and replace a link.
-                    File::options().write(true).open(path)?;
-                    Target::Replaced(AtomicWriteFile::open(path.canonicalize()?)?)
+                    let place = File::options().write(true).open(path)?;
+                    let path = path.canonicalize()?;
+                    if is_mount_point(&path) {
+                        Target::Mounted { draft: tempfile::tempfile()?, place }
+                    } else {
+                        Target::Replaced(AtomicWriteFile::open(path)?)
+                    }
                 }
                 Err(_) => Target::Replaced(AtomicWriteFile::open(path)?),
             };
@@ -45,6 +56,7 @@ impl OutputFile {
         in_file(&self.path, || match self.writer.into_inner().map_err(io::Error::from)? {
             Target::Replaced(file) => Ok(file.commit()?),
             Target::Direct(_) => Ok(()),
+            Target::Mounted { draft, place } => Ok(overwrite(&place, &draft)?),
         })
     }
 
@@ -57,6 +69,34 @@ impl OutputFile {
     fn named(&self, error: io::Error) -> io::Error {
         io::Error::new(error.kind(), format!("{}: {error}", self.path.display()))
     }
+}
+
+#[cfg(target_os = "linux")]
+fn is_mount_point(path: &Path) -> bool {
+    use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
+    statx(CWD, path, AtFlags::empty(), StatxFlags::empty())
+        .is_ok_and(|facts| facts.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_mount_point(_path: &Path) -> bool {
+    false
+}
+
+/// Writes the part that lengthens the file first, so that a full disk leaves the old content whole.
+fn overwrite(mut place: &File, mut draft: &File) -> io::Result<()> {
+    let (old, new) = (place.metadata()?.len(), draft.metadata()?.len());
+    let mut copy = |from: u64, bytes: u64| {
+        draft.seek(SeekFrom::Start(from))?;
+        place.seek(SeekFrom::Start(from))?;
+        io::copy(&mut io::Read::take(draft, bytes), &mut place).map(drop)
+    };
+    if let Err(error) = copy(old, new.saturating_sub(old)) {
+        return place.set_len(old).and(Err(error));
+    }
+    copy(0, old.min(new))?;
+    place.set_len(new)?;
+    place.sync_all()
 }
 
 impl Write for OutputFile {
@@ -73,7 +113,7 @@ impl Write for Target {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Self::Replaced(file) => file.write(bytes),
-            Self::Direct(file) => file.write(bytes),
+            Self::Direct(file) | Self::Mounted { draft: file, .. } => file.write(bytes),
         }
     }
 

@@ -23,6 +23,7 @@ pub(crate) fn read(bytes: &Bytes) -> Result<MatrixBuf> {
              numpy.save, and a spreadsheet as CSV"
         ));
     }
+    let has_coords = archive.index_for_name("coords.npy").is_some();
     let mut array = |name| member(&mut archive, bytes, name);
     let position = |integer| usize::try_from(integer).unwrap_or(usize::MAX);
     let index = |integer| u32::try_from(integer).unwrap_or(u32::MAX);
@@ -53,6 +54,11 @@ pub(crate) fn read(bytes: &Bytes) -> Result<MatrixBuf> {
                 }
                 column_of.resize(end, column);
             }
+            (row_of, column_of)
+        }
+        "coo" if has_coords => {
+            let mut row_of = array("coords")?.integers(index)?;
+            let column_of = row_of.split_off(row_of.len() / 2);
             (row_of, column_of)
         }
         "coo" => (array("row")?.integers(index)?, array("col")?.integers(index)?),

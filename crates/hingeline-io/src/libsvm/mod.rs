@@ -15,10 +15,12 @@ use crate::source::Source;
 use crate::text::{Block, Blocks};
 use crate::{ReadOptions, Result, pipeline};
 
+const MOST_FEATURES: u64 = hingeline::limits::FEATURES as u64;
+
 /// A LIBSVM file as it is written, with no notion of classes.
 #[derive(Debug)]
 pub struct Libsvm {
-    /// The features, as CSR in f64.
+    /// The features: CSR in f64, unless they were read [for a fit](Self::read_for_fit).
     pub matrix: MatrixBuf,
     /// Each row's label.
     pub labels: Vec<f64>,
@@ -26,23 +28,37 @@ pub struct Libsvm {
     pub query_ids: Vec<i64>,
 }
 
+impl Libsvm {
+    /// Reads a file into the smallest matrix that holds it, and refuses values that no fit can take.
+    pub fn read_for_fit(path: &Path, options: &ReadOptions) -> Result<Self> {
+        let read = |source| read_plain(source, true, options.index_base, options.threads);
+        in_file(path, || read(Source::open(path, options)?))
+    }
+}
+
 /// Reads LIBSVM text, which may be compressed.
 ///
-/// With no `base`, indices start at 1 unless a 0 appears. `threads` of 0 means all.
+/// With no `base`, indices start at 1 unless a 0 appears. `threads` of 0 means all. Values that are
+/// not finite are kept.
 pub fn read_libsvm(reader: impl Read + Send, base: Option<u32>, threads: usize) -> Result<Libsvm> {
-    read_plain(Source::new(Box::new(reader), None, &ReadOptions::default())?, base, threads)
+    read_plain(Source::new(Box::new(reader), None, &ReadOptions::default())?, false, base, threads)
 }
 
 /// As [`read_libsvm`], from a path.
 pub fn read_libsvm_file(path: &Path, base: Option<u32>, threads: usize) -> Result<Libsvm> {
-    in_file(path, || read_plain(Source::open(path, &ReadOptions::default())?, base, threads))
+    in_file(path, || read_plain(Source::open(path, &ReadOptions::default())?, false, base, threads))
 }
 
-fn read_plain(source: Source<'_>, base: Option<u32>, threads: usize) -> Result<Libsvm> {
+fn read_plain(
+    source: Source<'_>,
+    for_fit: bool,
+    base: Option<u32>,
+    threads: usize,
+) -> Result<Libsvm> {
     let Source::Text(blocks) = source else { return Err(invalid!("this is not LIBSVM text")) };
     let (mut labels, mut query_ids) = (Vec::new(), Vec::new());
-    let mut assembler = Assembler::new(false);
-    let window = scan(blocks, base, threads, Some(&mut assembler), |parsed| {
+    let mut assembler = Assembler::new(for_fit);
+    let window = scan_with(!for_fit, blocks, base, threads, Some(&mut assembler), |parsed| {
         for (row, &line) in parsed.lines.iter().enumerate() {
             let label = parsed.labels.get(row);
             let complaint = |_| invalid!("the label {} is not a number", quoted(label)).at(line);
@@ -51,12 +67,23 @@ fn read_plain(source: Source<'_>, base: Option<u32>, threads: usize) -> Result<L
         query_ids.append(&mut parsed.query_ids);
         Ok(())
     })?;
-    let matrix = assembler.into_sparse(window.features)?;
-    Ok(Libsvm { matrix, labels, query_ids })
+    let finish = if for_fit { Assembler::into_smaller } else { Assembler::into_sparse };
+    Ok(Libsvm { matrix: finish(assembler, window.features)?, labels, query_ids })
 }
 
 /// Reads a file whose features are not yet known, and returns their base and number.
 pub(crate) fn scan(
+    blocks: Blocks<'_>,
+    base: Option<u32>,
+    threads: usize,
+    assembler: Option<&mut Assembler>,
+    visit: impl FnMut(&mut Parsed) -> Result<()> + Send,
+) -> Result<Window> {
+    scan_with(false, blocks, base, threads, assembler, visit)
+}
+
+fn scan_with(
+    keeps_any_value: bool,
     mut blocks: Blocks<'_>,
     base: Option<u32>,
     threads: usize,
@@ -64,12 +91,17 @@ pub(crate) fn scan(
     mut visit: impl FnMut(&mut Parsed) -> Result<()> + Send,
 ) -> Result<Window> {
     let (mut size, mut width, mut zero_line) = (blocks.size, 0, None);
+    let (mut rows, mut counts) = (0, None);
     pipeline::run(
         threads,
         |block| blocks.next(block),
-        |block: &mut Block, parsed: &mut Parsed| parsed.parse(block, Window::ALL),
+        |block: &mut Block, parsed: &mut Parsed| {
+            parsed.keeps_any_value = keeps_any_value;
+            parsed.parse(block, Window::ALL)
+        },
         |parsed| {
             (width, zero_line) = (width.max(parsed.width), zero_line.or(parsed.zero_line));
+            (rows, counts) = (rows + parsed.lines.len() as u64, counts.or(parsed.counts));
             if let Some(assembler) = &mut assembler {
                 if let Some(size) = size.take() {
                     assembler.expect(size as f64 / parsed.bytes as f64);
@@ -87,7 +119,21 @@ pub(crate) fn scan(
     if let Some(assembler) = assembler.filter(|_| base == 1) {
         assembler.indices.iter_mut().for_each(|index| *index -= 1);
     }
-    Ok(Window { base, features: width.saturating_sub(base as usize) })
+    let features = width.saturating_sub(base as usize);
+    match counts {
+        None => Ok(Window { base, features }),
+        // The file may be the head of a longer one, whose last features it lacks.
+        Some((stated_rows, stated @ ..=MOST_FEATURES))
+            if stated_rows >= rows && stated >= features as u64 =>
+        {
+            Ok(Window { base, features: stated as usize })
+        }
+        Some(_) => Err(invalid!(
+            "this is neither a row of index:value entries nor a count of the {rows} rows and \
+             {features} features that follow"
+        )
+        .at(1)),
+    }
 }
 
 /// Whether the first lines of a text are LIBSVM's rather than a table's, if they show it.

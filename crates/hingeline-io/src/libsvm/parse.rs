@@ -1,11 +1,13 @@
 //! One block of LIBSVM text: `label [qid:n] index:value ... [# comment]`.
+//!
+//! The first line may instead count the rows, the features and perhaps the labels.
 
 use hingeline::limits::{FEATURES, MAGNITUDE};
 
 use crate::error::{invalid, quoted};
 use crate::rows::Rows;
 use crate::text::{Block, as_text};
-use crate::{Cells, Error, Result};
+use crate::{Cells, Result};
 
 /// Which indices are kept, and which of them is feature 0.
 #[derive(Clone, Copy)]
@@ -35,15 +37,26 @@ pub(crate) struct Parsed {
     pub outside: u64,
     /// The length of the text.
     pub bytes: usize,
+    /// The numbers of rows and of features, if the file opens with them.
+    pub counts: Option<(u64, u64)>,
+    /// Set by the caller: whether to keep values that no fit could take, such as `nan`.
+    pub keeps_any_value: bool,
 }
 
 impl Parsed {
     pub fn parse(&mut self, block: &Block, window: Window) -> Result<()> {
         let mut rows = std::mem::take(&mut self.rows);
         rows.clear();
-        *self = Self { rows, bytes: block.bytes.len(), ..Self::default() };
-        let mut rest = block.bytes.as_slice();
-        for line in block.first_line.. {
+        let (bytes, keeps_any_value) = (block.bytes.len(), self.keeps_any_value);
+        *self = Self { rows, bytes, keeps_any_value, ..Self::default() };
+        let (mut rest, mut first_line) = (block.bytes.as_slice(), block.first_line);
+        if first_line == 1 {
+            self.counts = counts(rest);
+        }
+        if self.counts.is_some() {
+            (rest, first_line) = (next_line(rest), 2);
+        }
+        for line in first_line.. {
             if rest.is_empty() {
                 break;
             }
@@ -73,12 +86,48 @@ impl Parsed {
 
         let start = self.rows.indices.len();
         while !matches!(rest, [] | [b'\n' | b'#', ..]) {
-            let (index, value, after) = entry(rest).ok_or_else(|| complaint(token(rest)))?;
-            self.rows.push(index, value);
-            rest = after;
+            rest = match entry(rest) {
+                Some((index, value, after)) => {
+                    self.rows.push(index, value);
+                    after
+                }
+                None => self.unusual_entry(rest, window)?,
+            };
         }
         self.finish_row(start, line, window)?;
         Ok(next_line(rest))
+    }
+
+    /// Takes an entry that [`entry`] does not, as C's `strtol` and `strtod` would, or says why it
+    /// is none. Returns the text after it.
+    #[cold]
+    fn unusual_entry<'a>(&mut self, text: &'a [u8], window: Window) -> Result<&'a [u8]> {
+        let Some(colon) = token(text).iter().position(|&byte| byte == b':') else {
+            return Err(invalid!("{} is not of the form index:value", quoted(token(text))));
+        };
+        let after_colon = skip_blanks(&text[colon + 1..]);
+        let (value, rest) = after_colon.split_at(token(after_colon).len());
+        let shown = || quoted(&text[..text.len() - rest.len()]);
+        let digits = text[..colon].strip_prefix(b"+").unwrap_or(&text[..colon]);
+        if digits.is_empty() || !digits.iter().all(u8::is_ascii_digit) {
+            return Err(invalid!("the index in {} is not a whole number from 0 up", shown()));
+        }
+        let value: f64 = fast_float2::parse(value)
+            .map_err(|_| invalid!("the value in {} is not a number", shown()))?;
+        if !(value.abs() <= MAGNITUDE || self.keeps_any_value) {
+            let reason = format_args!("must be finite, and at most {MAGNITUDE:e} in size");
+            return Err(invalid!("the value in {} {reason}", shown()));
+        }
+        let index = str::from_utf8(digits).ok().and_then(|digits| digits.parse::<u32>().ok());
+        match index.filter(|&index| index as usize <= FEATURES) {
+            Some(index) => self.rows.push(index, value),
+            None if window.features < Window::ALL.features => self.outside += 1,
+            None => {
+                let reason = format_args!("is past the limit of {FEATURES} features");
+                return Err(invalid!("the index in {} {reason}", shown()));
+            }
+        }
+        Ok(skip_blanks(rest))
     }
 
     /// Sorts the row that begins at `start`, and moves it into the window.
@@ -152,21 +201,13 @@ fn index(text: &[u8]) -> Option<(u32, &[u8])> {
     (index as usize <= FEATURES).then_some((index, rest.strip_prefix(b":")?))
 }
 
-/// Why `token` is not an entry.
-#[cold]
-fn complaint(token: &[u8]) -> Error {
-    let shown = quoted(token);
-    let Some(colon) = token.iter().position(|&byte| byte == b':') else {
-        return invalid!("{shown} is not of the form index:value");
-    };
-    if colon == 0 || !token[..colon].iter().all(u8::is_ascii_digit) {
-        invalid!("the index in {shown} is not a whole number from 0 up")
-    } else if index(token).is_none() {
-        invalid!("the index in {shown} is past the limit of {FEATURES} features")
-    } else if fast_float2::parse::<f64, _>(&token[colon + 1..]).is_ok() {
-        invalid!("the value in {shown} must be finite, and at most {MAGNITUDE:e} in size")
-    } else {
-        invalid!("the value in {shown} is not a number")
+/// The numbers of rows and of features, if the first line is two or three whole numbers.
+fn counts(text: &[u8]) -> Option<(u64, u64)> {
+    let line = str::from_utf8(&text[..text.len() - next_line(text).len()]).ok()?;
+    let numbers = line.split_ascii_whitespace().take(4).map(|word| word.parse().ok());
+    match numbers.collect::<Option<Vec<u64>>>()?[..] {
+        [rows, features] | [rows, features, _] if rows > 0 => Some((rows, features)),
+        _ => None,
     }
 }
 
