@@ -69,11 +69,12 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
     status as u8
 }
 
-/// Linked as `liblinear-train` or `liblinear-predict`, the program is that command.
+/// Linked as `train` or `predict`, with or without `liblinear-` before it, the program is that
+/// command of LIBLINEAR's.
 fn with_alias_expanded(args: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let mut args: Vec<OsString> = args.collect();
     let name = args.first().and_then(|program| Path::new(program).file_stem()?.to_str());
-    if let Some(action @ ("train" | "predict")) = name.and_then(|n| n.strip_prefix("liblinear-")) {
+    if let Some(action @ ("train" | "predict")) = name.map(|n| n.trim_start_matches("liblinear-")) {
         args.splice(1..1, ["liblinear".into(), action.into()]);
     }
     args

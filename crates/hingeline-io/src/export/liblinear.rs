@@ -2,7 +2,10 @@
 //!
 //! With two classes its score is positive for the first label, and ours for the second class.
 //! Listing the labels in reverse keeps every weight's sign, and settles a score of 0 alike.
+//!
+//! It also has models of one class, which always predict it. Ours then list that label twice.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 
 use hingeline::{
@@ -11,6 +14,9 @@ use hingeline::{
 
 use crate::error::{invalid, quoted};
 use crate::{Classes, Error, Inputs, Result, SavedModel};
+
+/// A score whose sigmoid is 1 to the last bit.
+const CERTAIN: f64 = 40.0;
 
 /// One of LIBLINEAR's classifiers.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -79,6 +85,7 @@ impl SavedModel {
         let mut labels = self.integer_labels()?;
         if binary {
             labels.reverse();
+            labels.dedup();
         }
         let two_columns = binary && scores == 2;
         let solver =
@@ -99,6 +106,7 @@ impl SavedModel {
             // LIBLINEAR decides between two classes by the first column alone.
             let opposed = [row[scores - 1] - row[0], row[0] - row[scores - 1]].map(|w| w / 2.0);
             let row = match solver.multiclass {
+                Multiclass::CrammerSinger if labels.len() == 1 => &[0.0][..],
                 Multiclass::CrammerSinger if two_columns => &opposed,
                 Multiclass::CrammerSinger if binary => &[row[0], -row[0]],
                 _ => row,
@@ -122,7 +130,13 @@ impl SavedModel {
                 invalid!("LIBLINEAR's labels are 32-bit integers, and {} is not one", quoted(&name))
             })
         };
-        self.classes.names().into_iter().map(label).collect()
+        let names = self.classes.names();
+        let labels: Vec<String> = names.iter().cloned().map(label).collect::<Result<_>>()?;
+        let count = |texts: &[String]| texts.iter().collect::<BTreeSet<_>>().len();
+        if count(&labels) < count(&names) {
+            return Err(invalid!("LIBLINEAR would read two of the labels as the same integer"));
+        }
+        Ok(labels)
     }
 
     pub(crate) fn from_liblinear(bytes: &[u8]) -> Result<Self> {
@@ -151,10 +165,10 @@ impl SavedModel {
                 }
             }
         }
-        let (Some(solver), Some(features), 2.., true) =
+        let (Some(solver), Some(features), 1.., true) =
             (solver, features, classes, labels.len() == classes)
         else {
-            return Err(damaged("it needs a solver_type, nr_feature and two labels or more"));
+            return Err(damaged("it needs a solver_type, nr_feature and a label for each class"));
         };
         let bias = if constant > 0.0 { Bias::Penalised(constant) } else { Bias::None };
         let settings = solver.settings().bias(bias).build()?;
@@ -175,6 +189,11 @@ impl SavedModel {
         let mut bias = weights.split_off(features * scores);
         bias.iter_mut().for_each(|bias| *bias *= constant);
         bias.resize(scores, 0.0);
+        if classes == 1 {
+            labels.push(labels[0]);
+            weights.fill(0.0);
+            bias[0] = CERTAIN;
+        }
         let link = if solver.loss == Loss::Softmax { Link::Sigmoids } else { Link::None };
         let model = Model::new(weights, bias, link)?;
         let fit = Fit {

@@ -19,7 +19,7 @@ Examples:
   hingeline liblinear train -s 0 -c 4 -B 1 heart_scale
   hingeline liblinear predict -b 1 heart_scale heart_scale.model predictions
 
-Linked as liblinear-train or liblinear-predict, the program is that command.")]
+Linked as train, predict, liblinear-train or liblinear-predict, the program is that command.")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,

@@ -36,7 +36,11 @@ pub fn run(mut arguments: Arguments) -> Result<Status> {
     let (model, names) = (&saved.fit.model, saved.classes.names());
     let numbers: Vec<Option<f64>> = names.iter().map(|name| name.parse().ok()).collect();
     // Two labels stand in LIBLINEAR's files in the reverse of our order.
-    let order: Vec<usize> = if names.len() == 2 { vec![1, 0] } else { (0..names.len()).collect() };
+    let order: Vec<usize> = match &names[..] {
+        [only, again] if only == again => vec![1],
+        [_, _] => vec![1, 0],
+        _ => (0..names.len()).collect(),
+    };
     let mut destination = Destination::open(Some(output), &[data, model_path])?;
     if probabilities {
         ensure!(

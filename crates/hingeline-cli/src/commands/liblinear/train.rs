@@ -1,10 +1,11 @@
 //! `liblinear-train`
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use hingeline::{Bias, ClassWeight, Data, Grid, Search, Settings, Split};
-use hingeline_io::{Classes, Dataset, LiblinearSolver, ReadOptions, SavedModel};
+use hingeline::{Bias, ClassWeight, Data, Grid, Matrix, MatrixBuf, Search, Settings, Split};
+use hingeline_io::{Classes, Inputs, LiblinearSolver, Libsvm, ReadOptions, SavedModel};
 
 use super::{Arguments, usage};
 use crate::Status;
@@ -32,6 +33,9 @@ options:
 -q : print nothing";
 
 const LARGEST_LOG2_C: i32 = 10;
+/// Stands for a weight of 0. The library leaves out a class with no weight, where LIBLINEAR still
+/// trains its score, on the other classes' rows.
+const NO_WEIGHT: f64 = 1e-12;
 
 #[derive(Default)]
 struct Flags {
@@ -100,6 +104,7 @@ impl Flags {
                 None => note!("WARNING: class label {label} specified in weight is not found"),
             }
         }
+        weights.iter_mut().filter(|weight| **weight == 0.0).for_each(|weight| *weight = NO_WEIGHT);
         if self.weights.is_empty() { ClassWeight::Uniform } else { ClassWeight::Given(weights) }
     }
 }
@@ -117,15 +122,25 @@ pub fn run(mut arguments: Arguments) -> Result<Status> {
 
     let options =
         ReadOptions { index_base: Some(1), threads: flags.threads, ..ReadOptions::default() };
-    let mut dataset = reading(&path, options, |options| Dataset::read(&path, options))?;
-    let labels = order_as_liblinear(&mut dataset).with_context(|| path.display().to_string())?;
-    let settings = settings.to_builder().class_weight(flags.class_weight(&labels)).build()?;
-    let data = dataset.data()?;
+    let read = reading(&path, options, |options| Libsvm::read_for_fit(&path, options))?;
+    let (mut labels, mut classes) =
+        numbered(&read.labels).with_context(|| path.display().to_string())?;
+    let (mut x, mut class_weight) = (read.matrix, flags.class_weight(&labels));
+    if let ([label], false) = (&labels[..], validates) {
+        // LIBLINEAR trains a lone class against nothing. The library needs two, so the other class
+        // gets one empty row of no weight.
+        let own = if let ClassWeight::Given(weights) = &class_weight { weights[0] } else { 1.0 };
+        (labels, class_weight) = (vec![*label; 2], ClassWeight::Given(vec![NO_WEIGHT * own, own]));
+        (x, classes) = (with_empty_row(x.view())?, [vec![1; classes.len()], vec![0]].concat());
+    }
+    let settings = settings.to_builder().class_weight(class_weight).build()?;
+    let data = Data::new(x.view(), &classes, labels.len())?;
     let Some(file) = file else { return validate(&flags, &settings, &data) };
 
     let fit = watched("training", |control| settings.fit_with(&data, control))?;
     ensure!(!interrupted(), "interrupted; no model was written");
-    let saved = SavedModel::new(fit, settings, Classes::Integers(labels), dataset.inputs.clone());
+    let saved =
+        SavedModel::new(fit, settings, Classes::Integers(labels), Inputs::Indices { base: 1 });
     file.finish(&saved.to_liblinear(Some(flags.solver()?))?)?;
     let certificate = &saved.fit.certificate;
     let gap = significant(certificate.gap().unwrap_or(f64::NAN), 2);
@@ -143,43 +158,49 @@ fn default_model_path(data: &Path) -> PathBuf {
     Path::new(data.file_name().unwrap_or_default()).with_added_extension("model")
 }
 
-/// Renumbers the classes so that the model file lists them as LIBLINEAR would: as they first
-/// appear, but +1 before −1. Returns their labels.
-fn order_as_liblinear(dataset: &mut Dataset) -> Result<Vec<i64>> {
-    let Classes::Integers(sorted) = &dataset.classes else { bail!("labels must be whole numbers") };
-    let (mut order, mut seen) = (Vec::new(), vec![false; sorted.len()]);
-    for &class in &dataset.labels {
-        if !std::mem::replace(&mut seen[class as usize], true) {
-            order.push(class as usize);
-        }
+/// The classes' labels and each row's class, numbered so that the model file lists them as
+/// LIBLINEAR would: as they first appear, but +1 before −1.
+fn numbered(row_labels: &[f64]) -> Result<(Vec<i64>, Vec<u32>)> {
+    ensure!(!row_labels.is_empty(), "there are no rows of data");
+    if let Some(label) = row_labels.iter().find(|&&label| f64::from(label as i32) != label) {
+        bail!("labels must be whole numbers of 32 bits, and {label} is not one");
     }
+    let (rows, mut seen) = (row_labels.iter().map(|&label| label as i64), HashSet::new());
+    let mut labels: Vec<i64> = rows.clone().filter(|&label| seen.insert(label)).collect();
     // The file lists two classes in reverse.
-    match sorted[..] {
-        [-1, 1] => order.sort_unstable(),
-        [_, _] => order.reverse(),
-        _ => {}
+    if labels.len() == 2 && labels != [-1, 1] {
+        labels.reverse();
     }
-    let mut renumbered = vec![0; order.len()];
-    order.iter().zip(0..).for_each(|(&old, new)| renumbered[old] = new);
-    dataset.labels.iter_mut().for_each(|class| *class = renumbered[*class as usize]);
-    Ok(order.iter().map(|&class| sorted[class]).collect())
+    let places: HashMap<i64, u32> = labels.iter().copied().zip(0..).collect();
+    Ok((labels, rows.map(|label| places[&label]).collect()))
+}
+
+fn with_empty_row(x: Matrix<'_>) -> Result<MatrixBuf> {
+    let (mut values, mut indices, mut offsets) = (Vec::new(), Vec::new(), vec![0]);
+    for row in 0..x.rows() {
+        x.for_each_in_row(row, |column, value| {
+            indices.push(column as u32);
+            values.push(value);
+        });
+        offsets.push(values.len());
+    }
+    offsets.push(values.len());
+    Ok(MatrixBuf::csr(values, indices, offsets, x.columns())?)
 }
 
 /// `-v` and `-C`.
 fn validate(flags: &Flags, settings: &Settings, data: &Data<'_>) -> Result<Status> {
-    let count = flags.folds.unwrap_or(5);
-    let folds = Split::folds(data, count, settings.seed)?;
+    let (count, rows) = (flags.folds.unwrap_or(5), data.rows().len());
+    if count > rows {
+        note!("WARNING: there are more folds than rows, so each row is a fold");
+    }
     let costs =
         if flags.find_c { costs_to_try(flags.c, data) } else { vec![flags.c.unwrap_or(1.0)] };
-    let search = Search { grid: Grid::Given(costs), ..Search::default() };
-    let path = watched("validating", |control| search.path(settings, data, &folds, control))?;
-    let rates = path.points.iter().map(|point| {
-        let right = point.folds.iter().zip(&folds);
-        let right = right
-            .map(|(share, fold)| (share.unwrap_or(0.0) * fold.validation.len() as f64).round());
-        (point.c, 100.0 * right.sum::<f64>() / data.rows().len() as f64)
-    });
-    let rates: Vec<(f64, f64)> = rates.collect();
+    let rates = if data.classes() == 1 {
+        costs.into_iter().map(|c| (c, 100.0)).collect()
+    } else {
+        accuracies(settings, data, count.min(rows), costs)?
+    };
     let best = rates.iter().copied().reduce(|best, next| if next.1 > best.1 { next } else { best });
     let (c, rate) =
         best.map(|(c, rate)| (significant(c, 6), significant(rate, 6))).unwrap_or_default();
@@ -193,6 +214,25 @@ fn validate(flags: &Flags, settings: &Settings, data: &Data<'_>) -> Result<Statu
     }
     out!("Best C = {c}  CV accuracy = {rate}%")?;
     Ok(Status::Success)
+}
+
+/// Each cost, with the percentage of the rows that are classified rightly when kept out.
+fn accuracies(
+    settings: &Settings,
+    data: &Data<'_>,
+    folds: usize,
+    costs: Vec<f64>,
+) -> Result<Vec<(f64, f64)>> {
+    let folds = Split::folds(data, folds, settings.seed)?;
+    let search = Search { grid: Grid::Given(costs), ..Search::default() };
+    let path = watched("validating", |control| search.path(settings, data, &folds, control))?;
+    let rates = path.points.iter().map(|point| {
+        let right = point.folds.iter().zip(&folds);
+        let right = right
+            .map(|(share, fold)| (share.unwrap_or(0.0) * fold.validation.len() as f64).round());
+        (point.c, 100.0 * right.sum::<f64>() / data.rows().len() as f64)
+    });
+    Ok(rates.collect())
 }
 
 /// Doublings up to 1024, from `first` or else from a C so small that the weights are nearly zero.
