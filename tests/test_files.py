@@ -4,14 +4,19 @@ import gzip
 import io
 import json
 import pickle
+import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 import sklearn.datasets
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hingeline
+from conftest import ROOT
 from hingeline import LinearSVC, LinearSVCCV, LogisticRegression, SGDClassifier
 
 
@@ -134,3 +139,76 @@ def test_bad_libsvm_text_names_the_file_and_line(tmp_path):
         hingeline.load_svmlight_file(io.BytesIO(TEXT), n_features=2)
     with pytest.raises(ValueError, match="not supported"):
         hingeline.load_svmlight_file(io.BytesIO(TEXT), multilabel=True)
+
+
+@pytest.mark.parametrize("interface", ["spmatrix", "sparray"])
+def test_any_number_and_any_sparse_interface_read_as_in_scikit_learn(interface):
+    text = b"1 1:nan 2:inf 4:-Infinity\nnan 1:1e300 +3:NaN\n"
+    with sklearn.config_context(sparse_interface=interface):
+        (X, y), expected = (
+            m.load_svmlight_file(io.BytesIO(text)) for m in (hingeline, sklearn.datasets)
+        )
+    assert type(X) is type(expected[0])
+    assert_array_equal(X.toarray(), expected[0].toarray())
+    assert_array_equal(y, expected[1])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3 3 2\n1 1:2 3:1\n0 2:.5\n1 1:1\n",
+        "3 3\r\n1 1:2 3:1\r\n0 2:.5\r\n1 1:1",
+        "1 1: 2 3:  1\n0 2: .50\n1 1:\t1\n",
+    ],
+)
+def test_libsvm_text_may_open_with_counts_or_pad_its_values(text, command, tmp_path):
+    data, model = tmp_path / "data", tmp_path / "model"
+    data.write_bytes(text.encode())
+    X, y = hingeline.load_svmlight_file(data)
+    assert (X.toarray().tolist(), y.tolist()) == ([[2, 0, 1], [0, 0.5, 0], [1, 0, 0]], [1, 0, 1])
+    command("train", data, "-C", 100, "-o", model)
+    assert command("predict", model, data).split() == ["1", "0", "1"]
+
+
+@pytest.mark.parametrize("text", ["1 2 3\n1 1:2\n0 2:1\n", "1 1: 2: 3\n", "1 1:\n2\n"])
+def test_a_damaged_line_is_not_taken_for_counts_or_padding(text):
+    with pytest.raises(ValueError, match="line 1"):
+        hingeline.load_svmlight_file(io.BytesIO(text.encode()))
+
+
+@pytest.mark.parametrize("kind", [sp.coo_array, sp.coo_matrix, sp.csc_array, sp.csr_array])
+def test_scipys_sparse_files_are_read(kind, command, iris, tmp_path):
+    X, y = iris
+    data, labels, model = tmp_path / "x.npz", tmp_path / "y.npy", tmp_path / "model"
+    sp.save_npz(data, kind(X * (X > 1)))
+    np.save(labels, y)
+    command("train", data, "--labels", labels, "-o", model)
+    expected = LogisticRegression().fit(X * (X > 1), y).objective_
+    assert hingeline.load(model).objective_ == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("old_size", [3, 100_000])
+def test_an_output_that_is_a_mounted_file_is_written(old_size, tmp_path):
+    real, mounted = tmp_path / "real", tmp_path / "mounted"
+    real.write_bytes(b"x" * old_size)
+    mounted.touch()
+    # The mount is in a namespace of its own, and ends with the command.
+    script = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
+    inside = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", real, mounted]
+    if not shutil.which("unshare") or subprocess.run([*inside, "true"]).returncode:
+        pytest.skip("files cannot be mounted here")
+    train = [*inside, sys.executable, "-m", "hingeline", "train", "-o", mounted]
+    assert subprocess.run([*train, tmp_path / "absent"]).returncode == 2
+    assert real.read_bytes() == b"x" * old_size
+    subprocess.run([*train, ROOT / "examples" / "wine.libsvm"], check=True)
+    assert hingeline.load(real).converged_
+    assert sorted(tmp_path.iterdir()) == [mounted, real]
+
+
+@pytest.mark.parametrize("flags", ["--class-weight balanced", "--class-weight 1=5 --loss hinge"])
+def test_probabilities_are_calibrated_whatever_the_class_weights(flags, command, tmp_path):
+    X, y = sklearn.datasets.make_classification(600, weights=[0.76], flip_y=0.2, random_state=0)
+    data, model = tmp_path / "data", tmp_path / "model"
+    sklearn.datasets.dump_svmlight_file(X, y, str(data))
+    command("train", data, "--probabilities", *flags.split(), "-o", model)
+    assert hingeline.load(model).predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.01)

@@ -93,7 +93,8 @@ def test_borrowable_features_are_not_copied(form, tmp_path):
     model.fit(given, y).predict(given)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < big.nbytes / 5
+    # A fit checks and uses its own copy of a sparse matrix's indices.
+    assert peak < big.nbytes / 5 + (given.indices.nbytes if form == "csr" else 0)
 
 
 @pytest.mark.parametrize(

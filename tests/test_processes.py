@@ -9,10 +9,13 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
+import scipy.sparse as sp
 from joblib import Parallel, delayed, parallel_config
+from numpy.testing import assert_allclose
 
-from hingeline import LinearSVC, LogisticRegression, SGDClassifier, _core, _settings
+from hingeline import LinearSVC, LogisticRegression, SGDClassifier, _core, _input, _settings
 from oracle import dataset
 
 unix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -42,8 +45,16 @@ def test_a_joblib_worker_keeps_to_its_share():
     assert shares == [1, 1, 3]
 
 
+@pytest.fixture
+def ctrl_c_raises():
+    """A shell starts a background job with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @unix
-def test_ctrl_c_stops_a_fit_and_leaves_the_estimator_usable():
+def test_ctrl_c_stops_a_fit_and_leaves_the_estimator_usable(ctrl_c_raises):
     X, y = dataset("big", 3)
     endless = SGDClassifier(max_iter=10**9, tol=None, time_limit=60)
     # The timer's thread can only run if the fit has released the GIL.
@@ -63,6 +74,31 @@ def test_an_exception_while_watching_cancels_an_exact_fit():
     X, y = dataset("big", 3)
     with pytest.raises(KeyboardInterrupt):
         _core.fit({"loss": "hinge"}, (X, y.astype("u4"), 3, None), None, interrupt)
+
+
+@pytest.mark.parametrize("rows", [200, 6000])
+def test_indices_that_change_during_a_fit_are_not_read(rows):
+    X = sp.random_array((rows, 500), density=0.1, format="csr", rng=0)
+    data = _input.as_features(X), (np.arange(rows) % 2).astype("u4"), 2, None
+    settings = {"optimizer": "sgd", "descent": {"length": {"epochs": 20_000 // rows}}}
+    expected = _core.fit(settings, data, None, None)["model"][0]
+
+    def spoil(step):
+        X.indices[:] = 2**31 - 1
+
+    assert (_core.fit(settings, data, None, spoil)["model"][0] == expected).all()
+
+
+def test_a_large_sparse_matrix_is_scored_in_blocks_as_a_whole():
+    X = sp.random_array((6000, 500), density=0.1, format="csr", rng=0)
+    model = LogisticRegression().fit(X[:300], np.arange(300) % 3)
+    assert_allclose(model.decision_function(X), X @ model.coef_.T + model.intercept_, atol=1e-12)
+    X.data[-1] = np.nan
+    with pytest.raises(ValueError, match="row 5999"):
+        model.predict(X)
+    X.indices[-1] = 500
+    with pytest.raises(ValueError, match="row 5999 has an index past"):
+        model.predict(X)
 
 
 def test_verbose_draws_a_bar(capsys, cancer):

@@ -1,11 +1,14 @@
 """`SGDClassifier`."""
 
+import copy
 import pickle
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model
+from sklearn.datasets import load_wine
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hingeline import LinearSVC, LogisticRegression, SGDClassifier
@@ -70,3 +73,38 @@ def test_divergence_is_an_error():
     with pytest.raises(ValueError, match="too high"):
         model.fit(*dataset("long", 2))
     assert not hasattr(model, "coef_")
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge", "log_loss"])
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+def test_the_size_of_the_chunks_hardly_matters_on_unscaled_data(loss, storage):
+    X, y = load_wine(return_X_y=True)
+    order = np.random.default_rng(0).integers(0, len(y), 900)
+    for size in (1, 10, 31, 300):
+        model = SGDClassifier(loss)
+        for rows in np.array_split(order, len(order) // size):
+            model.partial_fit(storage(X[rows]), y[rows], [0, 1, 2])
+        assert model.score(X, y) > 0.93, size
+
+
+def test_only_the_ratios_of_the_weights_count_as_when_rows_are_repeated():
+    X, y = dataset("tall", 3)
+    weights = np.arange(len(y)) % 3 + 1.0
+    model = SGDClassifier("log_loss", alpha=0.05, max_iter=300, tol=None)
+    repeated = model.fit(X.repeat(weights.astype(int), 0), y.repeat(weights.astype(int))).coef_
+    for factor in (1, 1000):
+        assert_allclose(model.fit(X, y, sample_weight=factor * weights).coef_, repeated, atol=0.01)
+
+
+def test_a_damaged_pickle_is_an_error_or_goes_on():
+    X, y = dataset("tall", 3)
+    model, refused = SGDClassifier().partial_fit(X[:3], y[:3], [0, 1, 2]), 0
+    whole = model._trainer
+    for at in range(len(whole)):
+        damaged = copy.copy(model)
+        damaged._trainer = whole[:at] + bytes([whole[at] ^ 3]) + whole[at + 1 :]
+        try:
+            damaged.partial_fit(X[:3], y[:3])
+        except ValueError:
+            refused += 1
+    assert refused > 10

@@ -6,12 +6,13 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import linear_model, svm
+from sklearn import clone, config_context, linear_model, svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.callback import ScoringMonitor
 from sklearn.datasets import load_wine
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import RFE, SelectFromModel
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
@@ -21,7 +22,14 @@ from sklearn.utils.estimator_checks import (
 )
 
 import hingeline
-from hingeline import LinearSVC, LinearSVCCV, LogisticRegression, LogisticRegressionCV
+from hingeline import (
+    LinearSVC,
+    LinearSVCCV,
+    LogisticRegression,
+    LogisticRegressionCV,
+    SGDClassifier,
+    _settings,
+)
 
 
 @parametrize_with_checks(
@@ -118,10 +126,47 @@ def test_feature_selection(iris):
         assert selector.fit(X, iris[1]).get_support(indices=True).tolist() == [0, 1]
 
 
+def first_scores(monitor):
+    logs = monitor.get_logs()
+    return (logs.data if _settings.SKLEARN < (1, 10) else logs.train_scores)[0].values()
+
+
 def test_callbacks_see_the_fit(iris):
-    monitor = ScoringMonitor(scoring="accuracy")
+    name = "scoring" if _settings.SKLEARN < (1, 10) else "scoring_train"
+    monitor = ScoringMonitor(**{name: "accuracy"})
     model = LogisticRegression().set_callbacks(monitor).fit(*iris)
-    assert monitor.get_logs().data[0]["accuracy"] == model.score(*iris)
+    assert model.score(*iris) in first_scores(monitor)
+
+
+@pytest.mark.skipif(_settings.SKLEARN < (1, 10), reason="callbacks are routed to from 1.10")
+@pytest.mark.parametrize("estimator", [LogisticRegression(), LinearSVCCV(Cs=2), SGDClassifier()])
+@pytest.mark.parametrize("routing", [False, True])
+def test_callbacks_are_given_the_rows_weights(estimator, routing, iris):
+    weights = np.arange(150.0)
+    with config_context(enable_metadata_routing=routing):
+        scorer = get_scorer("accuracy")
+        if routing:
+            scorer.set_score_request(sample_weight=True)
+        monitor = ScoringMonitor(scoring_train=scorer)
+        model = clone(estimator).set_callbacks(monitor).fit(*iris, sample_weight=weights)
+    assert model.score(*iris, sample_weight=weights) in first_scores(monitor)
+
+
+@pytest.mark.parametrize(
+    "kind", [linear_model.LogisticRegression, linear_model.LogisticRegressionCV, svm.LinearSVC]
+)
+def test_scikit_learns_own_defaults_can_be_passed_on(kind, iris):
+    parameters = kind().get_params() | {"max_iter": None}
+    assert getattr(hingeline, kind.__name__)(**parameters).fit(*iris).converged_
+
+
+@pytest.mark.parametrize("solver", ["auto", "newton-cd", "newton-cd-gram"])
+def test_alpha_is_the_reciprocal_of_c(solver, cancer):
+    X, y = cancer[0][:, :3], cancer[1]
+    for alpha, c in [(4, 0.25), (0, np.inf)]:
+        model = LogisticRegression(alpha=alpha, solver=solver).fit(X, y)
+        assert_array_equal(model.coef_, LogisticRegression(C=c).fit(X, y).coef_)
+    assert LogisticRegression(tol=5, solver=solver).fit(X, y).converged_
 
 
 def test_predictions_follow_coefficients_that_are_set_by_hand():
@@ -168,6 +213,7 @@ def test_penalty_names(iris):
         (LinearSVC(n_jobs=0), "'n_jobs' parameter"),
         (LinearSVC(class_weight={7: 2.0}), "not in class_weight"),
         (LinearSVC(class_weight={0: -1.0}), "class weight"),
+        (LogisticRegression(alpha=2, C=2), "not both"),
         (LogisticRegression(solver="magic"), "'solver' parameter"),
         (LogisticRegression(penalty="elasticnet", l1_ratio=None), "l1_ratio must be specified"),
         (LogisticRegressionCV(refit=False), "'refit' parameter"),

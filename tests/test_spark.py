@@ -182,6 +182,15 @@ class TestOnLocalCores:
         for name in ("rawPrediction", "probability", "prediction"):
             assert_allclose(column(mine, name), column(expected, name), atol=1e-3)
 
+    def test_a_constant_column_stands_in_for_the_intercept_where_mllib_drops_it(self, spark, iris):
+        rows = frame(spark, np.c_[iris[0][:, :1], np.ones(150)], iris[1] == 2).cache()
+        options = {"regParam": 0.01, "fitIntercept": False}
+        theirs = classification.LogisticRegression(**options).fit(rows)
+        ours = LogisticRegression(**options).fit(rows)
+        assert theirs.coefficients[1] == 0 and ours.coefficients[1] < 0
+        mean_objective = ours.certificate["objective"] * options["regParam"]
+        assert mean_objective < 0.9 * theirs.summary.objectiveHistory[-1]
+
     def test_a_tuned_pipeline_saves_loads_and_converts(self, spark, iris, tmp_path):
         X, y = iris
         table = [(*x, "abc"[c]) for x, c in zip(X.tolist(), y, strict=True)]

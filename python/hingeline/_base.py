@@ -1,8 +1,8 @@
-"""What every estimator shares: the course of a fit, the fitted attributes and prediction."""
+"""What every estimator shares: the course of a fit, and prediction."""
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from os import PathLike
@@ -16,28 +16,30 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model._base import SparseCoefMixin
 from sklearn.utils._param_validation import validate_parameter_constraints
+from sklearn.utils.metadata_routing import _raise_for_params, _routing_enabled, process_routing
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from hingeline import _core, _input, _saving, _settings, _tables
 from hingeline._inspection import InspectionMixin
-from hingeline._types import Features, Fit, Floats, Model, Rows, Settings
+from hingeline._onnx import OnnxMixin
+from hingeline._types import Features, Fit, Floats, Rows, Settings
+from hingeline._weights import WeightsMixin
 
 
 class LinearClassifier(
-    InspectionMixin, CallbackSupportMixin, ClassifierMixin, SparseCoefMixin, BaseEstimator
+    WeightsMixin,
+    InspectionMixin,
+    OnnxMixin,
+    CallbackSupportMixin,
+    ClassifierMixin,
+    SparseCoefMixin,
+    BaseEstimator,
 ):
     """Scores Wᵀx + b. Predictions always come from `coef_` and `intercept_`, which may be set."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]]
-
-    # Defaults for an estimator whose coefficients were set by hand.
-    _link: Any = "none"
-    _extras: dict[str, Any] | None = None
-
-    coef_: Any
-    intercept_: Any
-    classes_: NDArray[Any]
+    # With metadata routing, be handed the rows' weights as scikit-learn's own estimators are.
+    _auto_request_sample_weight = True
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Stores a constructor's arguments untouched, as scikit-learn requires."""
@@ -52,18 +54,14 @@ class LinearClassifier(
         }
         validate_parameter_constraints(self._parameter_constraints, given, kind.__name__)
 
-    def _own_settings(self) -> Settings:
-        """The settings that are particular to this kind of estimator."""
-        raise NotImplementedError
-
-    def _train(self, settings: Settings, rows: Rows, classes: NDArray[Any]) -> None:
-        """Fits the rows and adopts the result."""
+    def _train(self, settings: Settings, rows: Rows, classes: NDArray[Any], given: Any) -> None:
+        """Fits the rows and adopts the result. `given` has the other arguments of `fit`."""
         raise NotImplementedError
 
     def _has_probabilities(self) -> bool:
         return True
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Fit the model. If that fails or is interrupted, the estimator stays as it was.
 
         Parameters
@@ -74,9 +72,11 @@ class LinearClassifier(
             Labels of any sortable type.
         sample_weight : array of shape (n_samples,), optional
             A weight of 2 is the same as repeating the row.
+        **params
+            With scikit-learn's metadata routing, whatever a splitter, scorer or callback asks for.
         """
         with self._all_or_nothing():
-            self._fit_and_call_back(X, y, sample_weight)
+            self._fit_and_call_back(X, y, sample_weight, params)
         return self
 
     @contextmanager
@@ -91,15 +91,32 @@ class LinearClassifier(
             raise
 
     @with_callbacks
-    def _fit_and_call_back(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _fit_and_call_back(
+        self, X: Any, y: Any, sample_weight: Any, params: dict[str, Any], **given: Any
+    ) -> None:
+        _raise_for_params(params, self, "fit")
+        routed = None
+        if _routing_enabled():
+            routed = process_routing(self, "fit", sample_weight=sample_weight, **params)
         rows, classes = _input.training_rows(self, X, y, sample_weight)
         task = self._init_callback_context() if hasattr(self, "_skl_callbacks") else None
-        arguments = {"X": X, "y": y, "metadata": {"sample_weight": sample_weight}}
         if task:
-            task.call_on_fit_task_begin(estimator=self, **arguments)
-        self._train(self._all_settings(classes), rows, classes)
+            metadata = self._callback_metadata("on_fit_task_begin", sample_weight, routed)
+            task.call_on_fit_task_begin(estimator=self, X=X, y=y, metadata=metadata)
+        self._extras = None
+        self._train(self._all_settings(classes), rows, classes, {"routed": routed, **given})
         if task:
-            task.call_on_fit_task_end(estimator=self, reconstruction_attributes={}, **arguments)
+            metadata = self._callback_metadata("on_fit_task_end", sample_weight, routed)
+            task.call_on_fit_task_end(
+                estimator=self, X=X, y=y, metadata=metadata, reconstruction_attributes={}
+            )
+
+    def _callback_metadata(self, hook: str, sample_weight: Any, routed: Any) -> Any:
+        if _settings.SKLEARN < (1, 10):
+            return {"sample_weight": sample_weight}
+        if routed is None:
+            return self._get_manual_callback_params(sample_weight)[hook]
+        return routed["callback"][hook]
 
     def _all_settings(self, classes: NDArray[Any]) -> Settings:
         return {
@@ -112,75 +129,28 @@ class LinearClassifier(
             **self._own_settings(),
         }
 
-    def _adopt(
-        self,
-        fit: Fit,
-        settings: Settings,
-        classes: NDArray[Any],
-        extras: dict[str, Any] | None = None,
-    ) -> None:
-        """Sets the fitted attributes. `extras` is the rest of what a model file holds."""
-        self._set_model(fit["model"])
-        self.classes_, self._fitted_settings, self._extras = classes, settings, extras
-        self._fingerprint = fit["fingerprint"]
-
-        self.certificate_, self.history_ = fit["certificate"], fit["history"]
-        self.objective_ = self.certificate_["objective"]
-        self.duality_gap_ = _core.gap(self.certificate_)
-        self.converged_ = _core.shortfall(self.certificate_) is None
-        self.n_iter_: Any = self.certificate_["steps"]
-
-        for stale in ("support_", "dual_coef_"):
-            self.__dict__.pop(stale, None)
-        if fit["multipliers"]:
-            support, coefficients = fit["multipliers"]
-            self.support_, self.dual_coef_ = support.astype(np.intp), _folded(coefficients).T
-
-    def _set_model(self, model: Model) -> None:
-        weights, bias, link = model
-        self.coef_, self.intercept_ = _folded(weights).T, _folded(bias)
-        self._link, self.n_features_in_ = _with_offsets(link, _folded), len(weights)
-
-    def _as_fit(self) -> Fit:
-        """The inverse of `_adopt`."""
-        weights, bias, link = self._model()
-        paired = self._fitted_settings["multiclass"] == "crammer-singer" and len(bias) == 1
-        unfolded = _unfolded if paired else np.ascontiguousarray
-        multipliers = None
-        if hasattr(self, "support_"):
-            multipliers = self.support_.astype(np.uint32), unfolded(self.dual_coef_.T)
-        return {
-            "model": (unfolded(weights), unfolded(bias), _with_offsets(link, unfolded)),
-            "certificate": self.certificate_,
-            "history": self.history_,
-            "multipliers": multipliers,
-            "fingerprint": self._fingerprint,
-        }
-
-    def _start(self, settings: Settings, classes: NDArray[Any]) -> Fit | None:
-        """The last fit, if a warm start was asked for and its weights have the right shape."""
+    def _start(self, settings: Settings, rows: Rows, classes: NDArray[Any]) -> Fit | None:
+        """The present weights, if a warm start was asked for and they suit these rows."""
+        if not (getattr(self, "warm_start", False) and hasattr(self, "coef_")):
+            return None
+        self.__dict__.setdefault("classes_", classes)
+        shape = _input.shape(rows[0])[1], len(classes) if len(classes) > 2 else 1
         usable = (
-            getattr(self, "warm_start", False)
-            and hasattr(self, "certificate_")
-            and np.array_equal(classes, self.classes_)
-            and self.coef_.shape[1] == self.n_features_in_
-            and self._fitted_settings["multiclass"] == settings["multiclass"]
+            np.array_equal(classes, self.classes_)
+            and self._model()[0].shape == shape
+            and self._settings_in_force()["multiclass"] == settings["multiclass"]
         )
         return self._as_fit() if usable else None
 
     def _warn_if_uncertified(self) -> None:
-        if shortfall := _core.shortfall(self.certificate_):
+        if shortfall := _core.shortfall(self._certificate):
             warnings.warn(f"{type(self).__name__} {shortfall}", ConvergenceWarning, stacklevel=6)
 
-    def _model(self) -> Model:
-        if "coef_" not in self.__dict__:
-            check_is_fitted(self)
-        coef = self.coef_.toarray() if hasattr(self.coef_, "toarray") else np.asarray(self.coef_)
-        weights = np.ascontiguousarray(coef.T, np.float64)
-        return weights, np.array(self.intercept_, np.float64, ndmin=1), self._link
+    def _encoding(self) -> Any:
+        return self._extras and _tables.encoding(self._extras)
 
     def _features(self, X: Any) -> Features:
-        if self._extras and _tables.encoding(self._extras):
+        if self._encoding():
             return _tables.encoded(_saving.as_saved(self), X)
         return _input.checked_features(self, X, reset=False)
 
@@ -212,7 +182,6 @@ class LinearClassifier(
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file that `hingeline.load` and the command line read."""
-        check_is_fitted(self)
         _saving.save(self, path)
 
     def __sklearn_tags__(self) -> Any:
@@ -225,22 +194,3 @@ class LinearClassifier(
 def _defaults(kind: type) -> dict[str, Any]:
     parameters = inspect.signature(kind).parameters.values()
     return {one.name: one.default for one in parameters if one.kind != one.VAR_KEYWORD}
-
-
-def _folded(columns: Floats) -> Floats:
-    """Crammer-Singer's two scores for two classes as the one that scikit-learn shows."""
-    return np.diff(columns) if columns.shape[-1] == 2 else columns
-
-
-def _unfolded(column: Floats) -> Floats:
-    """The inverse of `_folded`: at an optimum the two scores are opposite."""
-    return np.ascontiguousarray(column * [-0.5, 0.5])
-
-
-def _with_offsets(link: Any, change: Callable[[Floats], Floats]) -> Any:
-    """A calibrated link has an offset for each score, which must fold as the scores do."""
-    if not isinstance(link, dict):
-        return link
-    calibration = link["calibrated"]
-    offsets = change(np.array(calibration["offsets"])).tolist()
-    return {"calibrated": {**calibration, "offsets": offsets}}

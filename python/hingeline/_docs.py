@@ -34,13 +34,14 @@ verbose : int, default=0
     Show a progress bar on standard error.""",
     "search": """\
 Cs : int or array, default=10
-    The values of C, or how many to spread over a range taken from the data.
+    The values of C, up to `np.inf`, or how many to spread over a range taken from the data.
 l1_ratios : array or None, default=None
     The elastic net's mixes, each tried with every C.
 cv : int, splitter or iterable of splits, default=5
     A number gives stratified folds, shuffled by `random_state`. No fold is copied.
 scoring : str or callable, default="accuracy"
-    Any scorer. Accuracy, balanced accuracy, "neg_log_loss" and "roc_auc" are the fast ones.
+    Any scorer. Accuracy, balanced accuracy, "neg_log_loss" and "roc_auc" are the fast ones. On
+    the folds the second of two classes is the positive one, unless it names a `pos_label`.
 store_paths : bool or "auto", default="auto"
     Whether to keep `coefs_paths_`; "auto" keeps it up to 64 MB.""",
     "searched": """\
@@ -61,7 +62,8 @@ duality_gap_ : float or None
 converged_ : bool
     Whether the optimum was reached, within the tolerance.
 certificate_ : dict
-    The objective and its parts, the lower bound, the solver and why it stopped.
+    The objective and its parts, the lower bound, the solver and why it stopped. It and the three
+    before it are None once `coef_` or `intercept_` has been changed.
 history_ : list of dict
     The step, seconds, objective and estimated gap after each outer step.
 n_iter_ : int or array

@@ -13,9 +13,9 @@ from hingeline._types import Fit, Rows, Settings
 
 EXACT_CONSTRAINTS: dict[str, list[Any]] = {
     **_settings.COMMON_CONSTRAINTS,
-    "dual": ["boolean", StrOptions({"auto"})],
-    "tol": [_settings.RATIO],
-    "intercept_scaling": [None, _settings.POSITIVE],
+    "dual": ["boolean", StrOptions({"auto"}), _settings.UNSET],
+    "tol": [_settings.NOT_NEGATIVE],
+    "intercept_scaling": [None, _settings.POSITIVE, _settings.UNSET],
     "max_iter": [None, Interval(Integral, 0, None, closed="left")],
 }
 
@@ -34,13 +34,14 @@ class ExactClassifier(LinearClassifier):
         return {
             **super()._all_settings(classes),
             "bias": _settings.bias(self.fit_intercept, self.intercept_scaling),
-            "tol": float(self.tol),
+            # No relative gap is above 1.
+            "tol": min(float(self.tol), 1.0),
             "max_steps": None if self.max_iter is None else int(self.max_iter),
         }
 
-    def _train(self, settings: Settings, rows: Rows, classes: NDArray[Any]) -> None:
+    def _train(self, settings: Settings, rows: Rows, classes: NDArray[Any], given: Any) -> None:
         with progress_bar(self.verbose, self.tol) as on_step:
-            fit = _core.fit(settings, rows, self._start(settings, classes), on_step)
+            fit = _core.fit(settings, rows, self._start(settings, rows, classes), on_step)
         self._adopt(self._finished(fit, settings, rows), settings, classes)
         self._warn_if_uncertified()
 

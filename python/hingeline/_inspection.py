@@ -85,7 +85,7 @@ class InspectionMixin:
             numbers.append(1 - numbers[0])
         boundary = dict(zip(("positive", "negative"), [*numbers, None], strict=False))
         parts = _core.geometry(
-            self._fitted_settings, self._as_fit(), boundary, self._labelled(X, y)
+            self._settings_in_force(), self._as_fit(), boundary, self._labelled(X, y)
         )
         return Geometry(place=np.array(parts.pop("place")), **parts)
 

@@ -30,20 +30,24 @@ def save(estimator: "LinearClassifier", path: str | PathLike[str]) -> None:
 
 def as_saved(estimator: "LinearClassifier") -> dict[str, Any]:
     """Everything that the model file holds."""
+    fit, proven = estimator._as_fit(), estimator._is_proven()
     names = getattr(estimator, "feature_names_in_", None)
     parameters = {name: _plain(value) for name, value in estimator.get_params(deep=False).items()}
     interface = {
         "estimator": type(estimator).__name__,
         "parameters": {name: value for name, value in parameters.items() if _is_json(value)},
     }
+    if hasattr(estimator, "t_"):
+        interface["t"] = estimator.t_
     return {
-        "fit": estimator._as_fit(),
-        "settings": estimator._fitted_settings,
-        "classes": _tagged(estimator.classes_),
+        "fit": fit,
+        "settings": estimator._settings_in_force(),
+        "classes": _tagged(np.asarray(estimator.classes_)),
         "inputs": "positions" if names is None else {"names": names.tolist()},
         "tuning": None,
-        "imported": False,
         **(estimator._extras or {}),
+        # Like a model of LIBLINEAR's, one whose weights were edited has no certificate.
+        "imported": not proven,
         "interface": {"python": interface},
     }
 
@@ -67,13 +71,17 @@ def from_saved(saved: dict[str, Any]) -> "LinearClassifier":
         kind = own["estimator"]
     estimator = getattr(hingeline, kind)()
     parameters = _parameters(settings, fit["certificate"]["c"], labels)
+    if saved["imported"]:
+        strength = settings["strength"]
+        parameters["C"] = math.inf if strength == "infinite" else strength.get("c", 1.0)
     parameters |= {"probability": fit["model"][2] != "none", **own.get("parameters", {})}
     estimator.set_params(**{k: parameters[k] for k in estimator.get_params() if k in parameters})
-    estimator._adopt(fit, settings, np.array(labels), saved)
+    estimator._adopt(fit, settings, np.array(labels))
+    estimator._extras, estimator.n_features_in_ = saved, len(fit["model"][0])
     if saved["imported"]:
-        # LIBLINEAR's file records neither C nor how near the optimum its model is.
-        estimator.set_params(C=1.0)
-        estimator.objective_ = estimator.duality_gap_ = estimator.converged_ = None
+        estimator._proven = None
+    if "t" in own:
+        estimator.t_ = own["t"]
     if isinstance(saved.get("inputs"), dict) and "names" in saved["inputs"]:
         estimator.feature_names_in_ = np.array(saved["inputs"]["names"], dtype=object)
     return estimator

@@ -6,10 +6,16 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import sklearn
 from joblib import cpu_count
 from numpy.typing import NDArray
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Hidden, Interval, StrOptions
+from sklearn.utils.fixes import parse_version
 
+SKLEARN = parse_version(sklearn.__version__).release
+
+#: scikit-learn's placeholders for "not given", which programs pass on from `get_params`.
+UNSET = Hidden(StrOptions({"deprecated", "warn"}))
 POSITIVE = Interval(Real, 0, None, closed="neither")
 POSITIVE_OR_INFINITE = Interval(Real, 0, None, closed="right")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
@@ -54,14 +60,24 @@ def seed(random_state: Any) -> int:
     return int(random_state or 0)
 
 
+def is_set(value: Any) -> bool:
+    return value is not None and not (isinstance(value, str) and value in ("deprecated", "warn"))
+
+
+def reciprocal(values: Any) -> Any:
+    """C for alpha, or alpha for C. Zero and infinity are each other's."""
+    with np.errstate(divide="ignore"):
+        return 1 / np.asarray(values, float)
+
+
 def strength(C: float) -> Any:
     return "infinite" if np.isinf(C) else {"c": float(C)}
 
 
-def bias(fit_intercept: bool, intercept_scaling: float | None) -> Any:
+def bias(fit_intercept: bool, intercept_scaling: Any) -> Any:
     if not fit_intercept:
         return "none"
-    return "free" if intercept_scaling is None else {"penalised": float(intercept_scaling)}
+    return {"penalised": float(intercept_scaling)} if is_set(intercept_scaling) else "free"
 
 
 def duration(seconds: float | None) -> dict[str, int] | None:

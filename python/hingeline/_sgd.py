@@ -12,6 +12,7 @@ from hingeline._base import LinearClassifier
 from hingeline._docs import with_shared_docs
 from hingeline._progress import progress_bar
 from hingeline._types import Rows, Settings
+from hingeline._weights import as_weights, unproven_fit
 
 _LOSSES = {"hinge": "hinge", "squared_hinge": "squared-hinge", "log_loss": "softmax"}
 _BELOW_ONE = Interval(Real, 0, 1, closed="left")
@@ -54,7 +55,7 @@ class SGDClassifier(LinearClassifier):
     epsilon : float
         Accepted for compatibility. None of these losses has such a parameter.
     warm_start : bool, default=False
-        Start from the last fit.
+        Start from `coef_` and `intercept_`.
     {common}
 
     Attributes
@@ -160,18 +161,47 @@ class SGDClassifier(LinearClassifier):
             raise AttributeError("Probabilities need loss='log_loss'.")
         return True
 
-    def _train(self, settings: Settings, rows: Rows, classes: NDArray[Any]) -> None:
+    def fit(  # type: ignore[override]
+        self,
+        X: Any,
+        y: Any,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+        sample_weight: Any = None,
+        **params: Any,
+    ) -> Self:
+        """Fit the model. If that fails or is interrupted, the estimator stays as it was.
+
+        The descent starts from `coef_init` and `intercept_init`, shaped as `coef_` and
+        `intercept_`, if they are given. The other arguments are as for `LinearSVC.fit`.
+        """
+        with self._all_or_nothing():
+            self._fit_and_call_back(X, y, sample_weight, params, start=(coef_init, intercept_init))
+        return self
+
+    def _train(self, settings: Settings, rows: Rows, classes: NDArray[Any], given: Any) -> None:
+        start = self._start(settings, rows, classes)
+        if any(part is not None for part in given["start"]):
+            shape = len(classes) if len(classes) > 2 else 1, _input.shape(rows[0])[1]
+            usual = (self.coef_, self._model()[1]) if start else (np.zeros(shape), 0.0)
+            pairs = zip(given["start"], usual, strict=True)
+            weights, bias = as_weights(*(old if new is None else new for new, old in pairs))
+            if (weights.T.shape, bias.shape) != (shape, shape[:1]):
+                raise ValueError(
+                    f"coef_init and intercept_init must have the shapes {shape} and {shape[:1]}."
+                )
+            start = unproven_fit((weights, bias, "none"), settings)
         with progress_bar(self.verbose, 1e-4) as on_step:
-            fit = _core.fit(settings, rows, self._start(settings, classes), on_step)
+            fit = _core.fit(settings, rows, start, on_step)
         self._adopt(fit, settings, classes)
         # Running out of epochs, or of progress, is how a descent is meant to end.
-        if self.certificate_["stop"] in ("flat", "time-limit"):
+        if self._certificate["stop"] in ("flat", "time-limit"):
             self._warn_if_uncertified()
         self._trainer: bytes | None = None
         self.t_ = float(self.n_iter_ * len(rows[1]) + 1)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Run one epoch on these rows, going on from where the last call ended.
+        """Run one epoch on these rows, going on from `coef_` and `intercept_` as they are now.
 
         The first call needs all the `classes`. The certificate is for the latest rows alone.
         """
@@ -181,21 +211,24 @@ class SGDClassifier(LinearClassifier):
                     raise ValueError(f"{refused} should be False with partial_fit")
             if self.class_weight == "balanced":
                 raise ValueError("class_weight 'balanced' is not supported for partial_fit.")
-            first = not hasattr(self, "coef_")
-            if first and classes is None:
+            if not hasattr(self, "classes_") and classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit.")
-            known = np.unique(classes) if first else self.classes_
+            known = self.classes_ if hasattr(self, "classes_") else np.unique(classes)
             if classes is not None and set(np.unique(classes)) != set(known):
                 raise ValueError(f"classes={classes} is not the same as on the first call: {known}")
+            self.classes_ = known = np.asarray(known)
 
-            x = _input.checked_features(self, X, reset=first)
+            x = _input.checked_features(self, X, reset=not hasattr(self, "n_features_in_"))
             labels = _input.class_numbers(_input.as_labels(y), known)
             rows = x, labels, len(known), _input.as_weights(sample_weight, labels)
             settings, state = self._all_settings(known), getattr(self, "_trainer", None)
             if state and settings | {"seed": 0} != self._fitted_settings | {"seed": 0}:
                 state = None
-            start = None if first or state else self._as_fit()
-            fit, self._trainer = _core.learn(settings, rows, state, start)
+            start = None
+            if hasattr(self, "coef_") and not (state and self._is_proven()):
+                start = unproven_fit(self._model(), settings)["model"]
+            seen = int(getattr(self, "t_", 1.0)) - 1
+            fit, self._trainer = _core.learn(settings, rows, state, start, seen)
             self._adopt(fit, settings, known)
-            self.n_iter_, self.t_ = 1, getattr(self, "t_", 1.0) + len(labels)
+            self.n_iter_, self.t_ = 1, float(seen + len(labels) + 1)
         return self

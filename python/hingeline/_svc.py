@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.validation import check_is_fitted
 
 from hingeline import _core, _settings
 from hingeline._docs import with_shared_docs
@@ -34,8 +33,8 @@ class HingeClassifier(ExactClassifier):
     @property
     def margin_(self) -> float | Floats:
         """The margin's width, 2Δ/‖w‖, at each boundary."""
-        check_is_fitted(self)
-        widths = _core.margins(self._fitted_settings, self._model())
+        model = self._model()
+        widths = _core.margins(self._settings_in_force(), model)
         return widths[0] if len(self.classes_) == 2 else np.array(widths)
 
     def _has_probabilities(self) -> bool:
@@ -67,7 +66,7 @@ class LinearSVC(HingeClassifier):
     probability : bool, default=False
         Calibrate probabilities on held-out folds, which adds `predict_proba`.
     warm_start : bool, default=False
-        Start from the last fit.
+        Start from `coef_` and `intercept_`.
     {exact}
     {common}
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import get_config
 
 from hingeline import _core
 from hingeline._settings import threads
@@ -42,6 +43,7 @@ def load_svmlight_file(
     Returns
     -------
     X : CSR matrix of shape (n_samples, n_features)
+        A sparse array, if scikit-learn's `sparse_interface` is set to "sparray".
     y : array of shape (n_samples,)
     query_id : array of shape (n_samples,), if asked for
     """
@@ -67,6 +69,7 @@ def load_svmlight_file(
         # SciPy would otherwise widen the indices to match.
         offsets = offsets.astype(np.int32)
     arrays = values.astype(dtype, copy=False), indices, offsets
-    X = sp.csr_matrix(arrays, shape=(len(y), n_features or max(width, 1)))
+    kind = sp.csr_array if get_config()["sparse_interface"] == "sparray" else sp.csr_matrix
+    X = kind(arrays, shape=(len(y), n_features or max(width, 1)))
     X.has_canonical_format = True
     return (X, y, queries) if query_id else (X, y)

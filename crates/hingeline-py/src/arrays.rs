@@ -1,16 +1,15 @@
 //! NumPy and SciPy arrays, borrowed as the library's matrices and labelled rows.
 
-use std::borrow::Cow;
-
-use hingeline::{Data, Matrix, MatrixBuf, Values, ValuesBuf, with_threads};
+use hingeline::{Data, Matrix, MatrixBuf, Values, ValuesBuf};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArray2, PyArrayDyn, PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::{PyMemoryError, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::error::Result;
+use crate::sparse::{Csr, Indices};
 
 /// An array of either precision, in row order.
 enum Floats<'py> {
@@ -50,28 +49,6 @@ pub fn row_order<'a, T: Element>(array: &'a PyReadonlyArrayDyn<'_, T>) -> PyResu
     }
 }
 
-#[derive(FromPyObject)]
-enum Indices<'py> {
-    Narrow(PyReadonlyArray1<'py, i32>),
-    Wide(PyReadonlyArray1<'py, i64>),
-}
-
-impl Indices<'_> {
-    /// An index that does not fit becomes one past any width, which the library then refuses.
-    fn columns(&self) -> PyResult<Cow<'_, [u32]>> {
-        Ok(match self {
-            Self::Narrow(indices) => bytemuck::cast_slice(indices.as_slice()?).into(),
-            Self::Wide(indices) => {
-                let (indices, mut narrow) = (indices.as_slice()?, Vec::new());
-                let refused = |_| PyMemoryError::new_err("no memory for 32-bit column indices");
-                narrow.try_reserve_exact(indices.len()).map_err(refused)?;
-                narrow.extend(indices.iter().map(|&index| index.try_into().unwrap_or(u32::MAX)));
-                narrow.into()
-            }
-        })
-    }
-}
-
 /// A 2-D array, or the tuple `(values, indices, offsets, columns)` of a CSR matrix.
 pub struct Features<'py> {
     values: Floats<'py>,
@@ -91,32 +68,38 @@ impl<'py> FromPyObject<'_, 'py> for Features<'py> {
 }
 
 impl Features<'_> {
-    /// Calls `job` with the matrix. Only untidy CSR is copied, so that the caller's stays as it is.
+    fn csr(&self) -> PyResult<Option<(Python<'_>, Csr<'_>)>> {
+        let Some((indices, offsets, columns)) = &self.pattern else { return Ok(None) };
+        let csr = Csr::new(self.values.values()?, indices, offsets.as_slice()?, *columns)?;
+        Ok(Some((offsets.py(), csr)))
+    }
+
+    fn dense(&self) -> Result<Matrix<'_>> {
+        let &[rows, columns] = self.values.shape() else {
+            return Err(PyValueError::new_err("features must have two dimensions").into());
+        };
+        Ok(Matrix::dense(self.values.values()?, rows, columns)?)
+    }
+
+    /// Calls `job` with the matrix.
     pub fn with<R>(&self, threads: usize, job: impl FnOnce(Matrix<'_>) -> Result<R>) -> Result<R> {
-        let values = self.values.values()?;
-        let Some((indices, offsets, columns)) = &self.pattern else {
-            let &[rows, columns] = self.values.shape() else {
-                return Err(PyValueError::new_err("features must have two dimensions").into());
-            };
-            return job(Matrix::dense(values, rows, columns)?);
-        };
-        let py = offsets.py();
-        let (indices, offsets) = (indices.columns()?, offsets.as_slice().map_err(PyErr::from)?);
-        let check = || Matrix::csr(values, &indices, offsets, *columns);
-        // A few rows are checked before another thread would wake.
-        let checked = if indices.len() < 1 << 20 {
-            check()
-        } else {
-            py.detach(|| with_threads(threads, check))?
-        };
-        if let Ok(tidy) = checked {
-            return job(tidy);
+        match self.csr()? {
+            Some((py, csr)) => csr.with(py, threads, job),
+            None => job(self.dense()?),
         }
-        let values: ValuesBuf = match values {
-            Values::F32(values) => values.to_vec().into(),
-            Values::F64(values) => values.to_vec().into(),
-        };
-        job(MatrixBuf::csr(values, indices.into_owned(), offsets.to_vec(), *columns)?.view())
+    }
+
+    /// What `job` gives for the rows, without the GIL. It may be given them a block at a time, and
+    /// costs `overhead` for each block, counted in entries.
+    pub fn map_rows<T: Clone + Send>(
+        &self,
+        py: Python<'_>,
+        (threads, overhead): (usize, usize),
+        job: impl Fn(Matrix<'_>) -> hingeline::Result<Vec<T>> + Sync,
+    ) -> Result<Vec<T>> {
+        let blocks =
+            self.csr()?.and_then(|(_, csr)| py.detach(|| csr.map(threads, overhead, &job)));
+        blocks.map_or_else(|| self.with(threads, |x| Ok(py.detach(|| job(x))?)), Ok)
     }
 }
 

@@ -9,26 +9,33 @@ use pyo3::types::PyDict;
 use crate::arrays::{Rows, row_order};
 use crate::error::Result;
 use crate::fit::FitParts;
+use crate::model::ModelParts;
 use crate::plain::{Plain, decode, encode};
 
-/// One epoch. The trainer goes back and forth as bytes, so that an estimator pickles with it.
+/// One epoch, from `start` if there is one. A new trainer's schedule begins after `rows_seen`.
+///
+/// The trainer goes back and forth as bytes, so that an estimator pickles with it.
 #[pyfunction]
 pub fn learn<'py>(
     py: Python<'py>,
     settings: Plain<Settings>,
     rows: Rows<'py>,
     trainer: Option<&[u8]>,
-    start: Option<FitParts<'py>>,
+    start: Option<ModelParts<'py>>,
+    rows_seen: usize,
 ) -> Result<(Bound<'py, PyDict>, Vec<u8>)> {
-    let start = start.map(FitParts::fit).transpose()?;
+    let start = start.map(|start| start.model()).transpose()?;
     let (fit, trainer) = rows.with(settings.0.threads, |data| {
         py.detach(|| {
+            let is_new = trainer.is_none();
             let mut trainer = match trainer {
                 Some(bytes) => decode(bytes)?,
                 None => Trainer::new(&settings.0, data.matrix().columns(), data.classes(), None)?,
             };
-            if let Some(start) = start {
-                trainer.start_from(&start.model)?;
+            match &start {
+                Some(model) if is_new => trainer.resume_from(model, rows_seen)?,
+                Some(model) => trainer.set_model(model)?,
+                None => {}
             }
             trainer.learn(data)?;
             Ok((trainer.fit(data)?, encode(&trainer)?))

@@ -11,6 +11,7 @@ mod plain;
 mod readers;
 mod remote;
 mod selection;
+mod sparse;
 mod watch;
 
 #[pyo3::pymodule]
@@ -24,7 +25,7 @@ mod _core {
     #[pymodule_export]
     use crate::inspect::{geometry, influences, margins, report};
     #[pymodule_export]
-    use crate::model::{predict, probabilities, scores};
+    use crate::model::{checksum, predict, probabilities, scores};
     #[pymodule_export]
     use crate::readers::{encode_table, read_libsvm, table_columns};
     #[pymodule_export]

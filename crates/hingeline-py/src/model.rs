@@ -34,7 +34,7 @@ impl ModelParts<'_> {
 
     fn scores(&self, py: Python<'_>, x: &Features<'_>, threads: usize) -> Result<Vec<f64>> {
         let scorer = self.scorer()?;
-        x.with(threads, |x| Ok(py.detach(|| scorer.scores(x, threads))?))
+        x.map_rows(py, (threads, self.0.len()), |x| scorer.scores(x, threads))
     }
 
     pub fn of<'py>(py: Python<'py>, model: Model) -> PyResult<Bound<'py, PyAny>> {
@@ -42,6 +42,17 @@ impl ModelParts<'_> {
         let parts = (table(py, weights, bias.len())?, PyArray1::from_vec(py, bias), Plain(link));
         Ok(parts.into_pyobject(py)?.into_any())
     }
+}
+
+/// A checksum of the weights and biases, the same on every machine and for either sign of zero.
+#[pyfunction]
+pub fn checksum(model: ModelParts<'_>) -> Result<u32> {
+    let (mut hasher, mut buffer) = (crc32fast::Hasher::new(), [0.0; 512]);
+    for part in row_order(&model.0)?.chunks(512).chain(model.1.as_slice()?.chunks(512)) {
+        buffer.iter_mut().zip(part).for_each(|(copy, weight)| *copy = weight + 0.0);
+        hasher.update(bytemuck::cast_slice(&buffer[..part.len()]));
+    }
+    Ok(hasher.finalize())
 }
 
 #[pyfunction]
@@ -62,7 +73,8 @@ pub fn predict<'py>(
     threads: usize,
 ) -> Result<Bound<'py, PyArray1<u32>>> {
     let scorer = model.scorer()?;
-    Ok(PyArray1::from_vec(py, x.with(threads, |x| Ok(py.detach(|| scorer.predict(x, threads))?))?))
+    let classes = x.map_rows(py, (threads, model.0.len()), |x| scorer.predict(x, threads))?;
+    Ok(PyArray1::from_vec(py, classes))
 }
 
 #[pyfunction]

@@ -96,9 +96,7 @@ def _join(blocks: list[Any]) -> Any:
     xs, labels, weights = zip(*blocks, strict=True)
     if isinstance(xs[0], tuple):
         values, indices, offsets, widths = zip(*xs, strict=True)
-        ends = np.concatenate(
-            [[0], *map(np.diff, offsets)], dtype=np.uintp, casting="unsafe"
-        ).cumsum()
+        ends = np.concatenate([[0], *map(np.diff, offsets)]).astype(np.uintp).cumsum(dtype=np.uintp)
         x: Features = np.concatenate(values), np.concatenate(indices), ends, widths[0]
     else:
         x = np.concatenate(xs)
