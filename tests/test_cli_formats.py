@@ -113,7 +113,7 @@ def test_parquet_gives_the_model_of_the_same_table_as_text(trained, tmp_path):
     )
     pl.from_arrow(table).write_csv(tmp_path / "table.csv")
     expected = trained(tmp_path / "table.csv")
-    assert {"day=December", "time=Monday", "city=Oslo, N", "flag is missing"} < {
+    assert {"day=Monday", "day (days)", "city=Oslo, N", "flag is missing"} < {
         *expected["features"]
     }
     path = tmp_path / "table.parquet"

@@ -38,6 +38,9 @@ pub struct ReadArgs {
     /// Columns to train on as categories, whatever they look like
     #[arg(long, value_name = "COLUMNS", help_heading = HEADING)]
     categorical: Vec<String>,
+    /// Columns to train on as numbers, though they look like row numbers, keys or text
+    #[arg(long, value_name = "COLUMNS", help_heading = HEADING)]
+    numeric: Vec<String>,
     /// The first row holds the columns' names
     #[arg(long, help_heading = HEADING)]
     header: bool,
@@ -71,6 +74,8 @@ impl ReadArgs {
             weight: self.weight.clone(),
             ignore: self.ignore.clone(),
             categorical: self.categorical.clone(),
+            numeric: self.numeric.clone(),
+            sheet: None,
             header: (self.header || self.no_header).then_some(self.header),
             separator: self.separator,
             decimal: self.decimal,

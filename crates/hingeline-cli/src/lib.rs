@@ -10,6 +10,7 @@ pub mod report;
 mod settings;
 mod stream;
 mod summary;
+mod warnings;
 mod watch;
 
 use std::ffi::OsString;

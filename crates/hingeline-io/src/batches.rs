@@ -5,81 +5,21 @@ use std::path::Path;
 use hingeline::Matrix;
 
 use crate::array::Features;
+use crate::encoder::Binding;
 use crate::error::{in_file, invalid};
 use crate::libsvm::{self, Parsed, Window};
+use crate::opened::{Opened, Text};
 use crate::rows::Rows;
-use crate::source::Source;
-use crate::table::{Binding, Table};
-use crate::text::{Block, Blocks};
-use crate::{Column, Decimal, Inputs, ReadOptions, Result, SavedModel, pipeline};
-
-/// An opened data file.
-pub(crate) enum Opened<'a> {
-    Text(Text<'a>),
-    Array(Features),
-}
-
-/// A file that is parsed as it is read.
-pub(crate) enum Text<'a> {
-    Libsvm(Blocks<'a>),
-    Table(Table<'a>),
-}
-
-impl<'a> Opened<'a> {
-    /// `inputs` are those of the model that the data are for, if there is one.
-    pub fn new(
-        path: &Path,
-        options: &ReadOptions,
-        inputs: Option<&Inputs>,
-        notes: &mut Vec<String>,
-    ) -> Result<Self> {
-        let opened = match Source::open(path, options)? {
-            Source::Npy(bytes) => Self::Array(Features::from_npy(&bytes)?),
-            Source::Npz(bytes) => Self::Array(Features::from_npz(&bytes)?),
-            Source::Parquet(bytes) => Self::Text(Text::Table(Table::from_parquet(bytes)?)),
-            Source::Text(blocks) => {
-                let name = path.to_string_lossy().to_lowercase();
-                let named_table = name.rsplit('.').take(2).any(|end| end == "csv" || end == "tsv");
-                let expected = matches!(inputs, Some(Inputs::Indices { .. }));
-                let as_table = named_table || options.separator.is_some();
-                Self::Text(if !as_table && libsvm::is_libsvm(blocks.head()).unwrap_or(expected) {
-                    Text::Libsvm(blocks)
-                } else {
-                    let known = inputs.map(Binding::known_names);
-                    Text::Table(Table::from_text(blocks, options, known, notes)?)
-                })
-            }
-        };
-        opened.check(options).map(|()| opened)
-    }
-
-    /// An option that means nothing for this format must not be dropped in silence.
-    fn check(&self, options: &ReadOptions) -> Result<()> {
-        let (format, is_table, is_array) = match self {
-            Self::Text(Text::Table(_)) => ("a table", true, false),
-            Self::Text(Text::Libsvm(_)) => ("LIBSVM text", false, false),
-            Self::Array(_) => ("an array", false, true),
-        };
-        let misplaced = [
-            ("--labels", options.labels.is_some() && !is_array),
-            ("--target", options.target.is_some() && !is_table),
-            ("--weight", options.weight.is_some() && !is_table),
-            ("--ignore", !options.ignore.is_empty() && !is_table),
-            ("--categorical", !options.categorical.is_empty() && !is_table),
-        ];
-        match misplaced.iter().find(|(_, misplaced)| *misplaced) {
-            Some((option, _)) => Err(invalid!("{option} does not apply: this is {format}")),
-            None => Ok(()),
-        }
-    }
-}
+use crate::text::Block;
+use crate::{Classes, Column, Decimal, Inputs, ReadOptions, Result, SavedModel, pipeline};
 
 /// What a model needs from a file.
 pub(crate) struct Request<'a> {
     pub inputs: &'a Inputs,
     pub features: usize,
-    /// Whether labels and weights are needed. A table's rows with no label are then skipped.
-    pub labels: bool,
+    /// The model's classes, if labels and weights are needed. A table's rows with no label are then
+    /// skipped.
+    pub classes: Option<&'a Classes>,
     pub keep: &'a [String],
 }
 
@@ -106,7 +46,11 @@ impl Request<'_> {
         mut sink: impl FnMut(&mut Batch, &mut O) -> Result<()> + Send,
     ) -> Result<Vec<String>> {
         let mut blocks = match text {
-            Text::Table(table) => return Binding::for_each_batch(table, self, options, work, sink),
+            Text::Table(table) => {
+                let encoding = self.inputs.encoding(self.features, table.schema.names.len())?;
+                let extras = (self.classes, self.keep);
+                return Binding::for_each_batch(table, &encoding, extras, options, work, sink);
+            }
             Text::Libsvm(blocks) => blocks,
         };
         self.check_numeric()?;
@@ -181,7 +125,7 @@ impl SavedModel {
         mut sink: impl FnMut(O) -> std::io::Result<()> + Send,
     ) -> Result<Vec<String>> {
         let features = self.fit.model.features();
-        let request = Request { inputs: &self.inputs, features, labels: false, keep };
+        let request = Request { inputs: &self.inputs, features, classes: None, keep };
         // A failure to write is no fault of the file being read.
         let mut unwritten = None;
         let mut sink = |output: &mut O| {
@@ -190,7 +134,7 @@ impl SavedModel {
         };
         let outcome = in_file(path, || {
             let mut notes = Vec::new();
-            match Opened::new(path, options, Some(&self.inputs), &mut notes)? {
+            match Opened::new(path, options, Some(&request), &mut notes)? {
                 Opened::Text(text) => notes.extend(request.for_each_batch(
                     text,
                     options,

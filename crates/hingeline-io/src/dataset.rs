@@ -5,11 +5,12 @@ use std::path::Path;
 use hingeline::{Data, Fill, Matrix, MatrixBuf};
 
 use crate::array::{Features, read_labels};
-use crate::batches::{Opened, Request, Text};
+use crate::batches::Request;
+use crate::encoder::Labelled;
 use crate::error::{in_file, invalid};
 use crate::labels::{Labels, UNKNOWN};
+use crate::opened::{Opened, Text};
 use crate::rows::Assembler;
-use crate::table::Learnt;
 use crate::{Classes, Inputs, ReadOptions, Result, SavedModel, libsvm};
 
 /// Features, with a class for each row.
@@ -57,10 +58,12 @@ impl Dataset {
                     (Features::Owned(matrix), labels, Inputs::Indices { base: window.base })
                 }
                 Opened::Text(Text::Table(table)) => {
-                    let mut learnt = Learnt::read(table, options, usize::MAX, &mut notes)?;
-                    let (rows, weights) = learnt.encode(options.threads)?;
-                    let Learnt { encoding, labels, classes, treatments, .. } = learnt;
-                    let features = Features::Owned(rows.into_smaller(encoding.features())?);
+                    let labelled = Labelled::read(table, options, usize::MAX, &mut notes)?;
+                    let weights = labelled.weights()?;
+                    let Labelled { table, labels, classes } = labelled;
+                    let encoding = table.learn(None)?;
+                    let treatments = table.treatments(&encoding);
+                    let features = Features::Owned(table.into_features(&encoding)?);
                     let fills = encoding.fills();
                     let dataset =
                         Self::new(features, &labels, classes, Inputs::Table(encoding), notes);
@@ -76,33 +79,32 @@ impl Dataset {
     /// Reads labelled data as `saved`'s features, with its class numbers.
     pub fn read_for(saved: &SavedModel, path: &Path, options: &ReadOptions) -> Result<Self> {
         let features = saved.fit.model.features();
-        let request = Request { inputs: &saved.inputs, features, labels: true, keep: &[] };
+        let request =
+            Request { inputs: &saved.inputs, features, classes: Some(&saved.classes), keep: &[] };
         in_file(path, || {
             let (mut notes, mut weights) = (Vec::new(), Vec::new());
-            let (features, labels) =
-                match Opened::new(path, options, Some(&saved.inputs), &mut notes)? {
-                    Opened::Array(array) => {
-                        request.check_array(&array)?;
-                        let labels = read_labels(options, array.view().rows())?;
-                        (array, labels)
-                    }
-                    Opened::Text(text) => {
-                        let (mut rows, mut labels) = (Assembler::new(true), Labels::default());
-                        notes.extend(request.for_each_batch(
-                            text,
-                            options,
-                            |_, (): &mut ()| Ok(()),
-                            |batch, ()| {
-                                (labels.decimal, labels.from_text) =
-                                    (batch.decimal, batch.from_text);
-                                labels.extend(&batch.labels, &batch.places)?;
-                                weights.append(&mut batch.weights);
-                                rows.append(&batch.rows)
-                            },
-                        )?);
-                        (Features::Owned(rows.into_smaller(features)?), labels)
-                    }
-                };
+            let (features, labels) = match Opened::new(path, options, Some(&request), &mut notes)? {
+                Opened::Array(array) => {
+                    request.check_array(&array)?;
+                    let labels = read_labels(options, array.view().rows())?;
+                    (array, labels)
+                }
+                Opened::Text(text) => {
+                    let (mut rows, mut labels) = (Assembler::new(true), Labels::default());
+                    notes.extend(request.for_each_batch(
+                        text,
+                        options,
+                        |_, (): &mut ()| Ok(()),
+                        |batch, ()| {
+                            (labels.decimal, labels.from_text) = (batch.decimal, batch.from_text);
+                            labels.extend(&batch.labels, &batch.places)?;
+                            weights.append(&mut batch.weights);
+                            rows.append(&batch.rows)
+                        },
+                    )?);
+                    (Features::Owned(rows.into_smaller(features)?), labels)
+                }
+            };
             if labels.rows.is_empty() {
                 return Err(invalid!("there are no rows of data with a label"));
             }

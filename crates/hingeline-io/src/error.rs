@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 /// The result of any call that can fail.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, with the file and line where they are known.
 #[derive(Debug)]

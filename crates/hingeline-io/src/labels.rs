@@ -3,8 +3,9 @@
 use foldhash::HashMap;
 use hingeline::limits::CLASSES;
 
+use crate::column::Cell;
 use crate::error::{invalid, listed, quoted};
-use crate::frame::{Cell, placed};
+use crate::frame::placed;
 use crate::libsvm::Parsed;
 use crate::table::values::{boolean, number};
 use crate::tally::{Distinct, Tally, key};
@@ -51,7 +52,7 @@ impl Labels {
 
     /// How many labels have been added.
     pub fn count(&self) -> usize {
-        self.tally.distinct.iter().map(|one| one.count as usize).sum()
+        self.tally.count()
     }
 
     /// The sorted classes. Unless `trusted`, labels that look like measurements are refused.
@@ -77,6 +78,9 @@ impl Labels {
 
     fn typed(&self, trusted: bool, notes: &mut Vec<String>) -> Result<Classes> {
         let distinct = &self.tally.distinct;
+        if self.tally.is_typed() {
+            return Ok(Classes::Text(self.tally.values().0));
+        }
         let (numeric, other): (Vec<&Distinct>, Vec<_>) =
             distinct.iter().partition(|one| label_number(&one.text, self.decimal).is_some());
         let rows = |part: &[&Distinct]| part.iter().map(|one| one.count).sum::<u64>();
@@ -175,14 +179,16 @@ impl Classes {
 }
 
 fn loose_key(text: &str, decimal: Option<Decimal>) -> String {
+    let text = text.trim();
     let integer = label_integer(text, decimal).or(true_or_false(text).map(i64::from));
     let float = || label_number(text, decimal).map(|number| number.to_string());
     integer.map(|integer| integer.to_string()).or_else(float).unwrap_or_else(|| key(text))
 }
 
 fn label_number(text: &str, decimal: Option<Decimal>) -> Option<f64> {
-    // "5%" and "$5" are labels in their own right.
-    let plain = text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.,eE".contains(&byte));
+    // "5%", "$5" and "5-" are labels in their own right.
+    let plain = text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.,eE".contains(&byte))
+        && !text.ends_with('-');
     number(Cell::Text(text), decimal).filter(|number| plain && number.is_finite()).map(|n| n + 0.0)
 }
 

@@ -16,7 +16,7 @@ use crate::error::{in_file, invalid};
 use crate::export::is_liblinear;
 use crate::{Classes, Error, Inputs, OutputFile, Result, SavedModel, limits};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const METADATA_KEY: &str = "hingeline";
 const CHECKSUM_BYTES: usize = 4;
 
@@ -132,7 +132,8 @@ impl SavedModel {
         let json = header.metadata().as_ref().and_then(|metadata| metadata.get(METADATA_KEY));
         let json = json.ok_or_else(|| damaged("it has no description"))?;
         let Versioned { version } = serde_json::from_str(json).map_err(damaged)?;
-        if version != VERSION {
+        // Format 2 only adds to format 1, and what it adds has defaults.
+        if !(1..=VERSION).contains(&version) {
             return Err(invalid!(
                 "this model file has version {version}; it needs a newer Hingeline"
             ));
@@ -165,7 +166,7 @@ impl SavedModel {
     }
 }
 
-fn is_ours(bytes: &[u8]) -> bool {
+pub(crate) fn is_ours(bytes: &[u8]) -> bool {
     bytes.get(8..).is_some_and(|header| header.starts_with(br#"{"__metadata__":{"hingeline""#))
 }
 

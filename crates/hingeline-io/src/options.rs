@@ -18,6 +18,10 @@ pub struct ReadOptions {
     pub ignore: Vec<String>,
     /// Columns to treat as categories, whatever they look like.
     pub categorical: Vec<String>,
+    /// Columns to keep as numbers, though they look like row numbers, keys or text.
+    pub numeric: Vec<String>,
+    /// A workbook's sheet, by name or by position from 1.
+    pub sheet: Option<String>,
     /// Whether a table's first row holds the names of its columns.
     pub header: Option<bool>,
     /// The byte between a table's cells. A space stands for any run of spaces.

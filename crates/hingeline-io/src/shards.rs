@@ -7,11 +7,12 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use crate::batches::{Batch, Opened, Request, Text};
+use crate::batches::{Batch, Request};
+use crate::encoder::Labelled;
 use crate::error::{in_file, invalid};
 use crate::labels::{Labels, UNKNOWN};
+use crate::opened::{Opened, Text};
 use crate::rows::{Assembler, Rows};
-use crate::table::Learnt;
 use crate::{Classes, Dataset, Inputs, ReadOptions, Result, libsvm};
 
 /// How many cells of a table its encoding is learnt from.
@@ -62,7 +63,7 @@ impl Shards {
     pub fn read(path: &Path, options: &ReadOptions, dealing: &Dealing<'_>) -> Result<Self> {
         let file = in_file(dealing.folder, || Ok(tempfile::tempfile_in(dealing.folder)?))?;
         in_file(path, || {
-            if path == Path::new("-") || !path.metadata()?.is_file() {
+            if path == Path::new("-") || !(path.metadata()?.is_file() || path.is_dir()) {
                 return Err(invalid!(
                     "streaming reads its data twice, so it needs a file, not a pipe"
                 ));
@@ -100,9 +101,12 @@ impl Shards {
                 )
             }
             Text::Table(table) => {
-                let Learnt { encoding, labels, classes, treatments, .. } =
-                    Learnt::read(table, options, SAMPLE_CELLS, &mut notes)?;
-                entries = labels.count() * encoding.columns.len();
+                let Labelled { table, labels, classes } =
+                    Labelled::read(table, options, SAMPLE_CELLS, &mut notes)?;
+                let encoding = table.learn(None)?;
+                let (treatments, rows) = (table.treatments(&encoding), table.rows());
+                entries =
+                    labels.count() * table.into_features(&encoding)?.view().stored().div_ceil(rows);
                 let features = encoding.features();
                 (labels, classes, Inputs::Table(encoding), features, treatments)
             }
@@ -124,8 +128,12 @@ impl Shards {
         rows: usize,
     ) -> Result<()> {
         let Self { file, shards, classes, totals, .. } = self;
-        let request =
-            Request { inputs: &self.inputs, features: self.features, labels: true, keep: &[] };
+        let request = Request {
+            inputs: &self.inputs,
+            features: self.features,
+            classes: Some(classes),
+            keep: &[],
+        };
         let mut random = dealing.seed.map(fastrand::Rng::with_seed);
         let (count, mut dealt, mut unwritten) = (shards.len(), 0, 0);
         let number = |batch: &mut Batch, numbered: &mut Vec<u32>| {

@@ -9,9 +9,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use bytes::Bytes;
 use memmap2::Mmap;
 
-use crate::error::invalid;
+use crate::error::{invalid, listed};
 use crate::text::Blocks;
-use crate::{ReadOptions, Result, limits};
+use crate::{ReadOptions, Result, foreign, limits};
 
 pub(crate) type Stream<'a> = Box<dyn Read + Send + 'a>;
 
@@ -59,31 +59,50 @@ impl<'a> Source<'a> {
         let limited = move |total| limits::check_expansion(consumed.load(Relaxed), total);
         let (magic, mut stream) = peek(watch(decoder, limited))?;
 
-        let binary: fn(Bytes) -> Self = match magic.as_slice() {
-            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Self::Npy,
-            [b'P', b'K', 3, 4, ..] => Self::Npz,
-            [b'P', b'A', b'R', b'1', ..0x20, ..] => Self::Parquet,
+        let binary: fn(Bytes) -> Result<Self> = match magic.as_slice() {
+            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => |bytes| Ok(Self::Npy(bytes)),
+            [b'P', b'K', 3, 4, ..] => Self::from_zip,
+            [b'P', b'A', b'R', b'1', ..0x20, ..] => |bytes| Ok(Self::Parquet(bytes)),
             _ => {
+                foreign::check_marks(&magic)?;
                 let size = file.map(|file| file.metadata()).transpose()?.map(|file| file.len());
                 return Ok(Self::Text(Blocks::new(decoded(stream, options)?, size)?));
             }
         };
-        Ok(binary(match file {
-            Some(file) => Bytes::from_owner(map(&file)?),
+        binary(match file {
+            Some(file) => map(&file)?,
             None => {
                 let mut bytes = Vec::new();
                 stream.read_to_end(&mut bytes)?;
                 bytes.into()
             }
-        }))
+        })
+    }
+
+    /// Tells what a zip archive is from the names in it.
+    fn from_zip(bytes: Bytes) -> Result<Self> {
+        let archive = zip::ZipArchive::new(Cursor::new(bytes.clone()))
+            .map_err(|error| invalid!("this zip archive is damaged: {error}"))?;
+        let names: Vec<_> = archive.file_names().flatten().collect();
+        let has = |name: &str| names.iter().any(|entry| entry.ends_with(name));
+        let (format, advice) = match () {
+            () if has(".npy") => return Ok(Self::Npz(bytes)),
+            () if has("xl/workbook.bin") => ("an Excel .xlsb workbook".into(), "save it as .xlsx"),
+            () if has("META-INF/manifest.xml") => {
+                ("an OpenDocument file".into(), "save it as .xlsx")
+            }
+            () if has("data.pkl") => ("a PyTorch file".into(), "save it as .npy"),
+            () => (format!("a zip archive of {}", listed(&names)), "unpack it first"),
+        };
+        Err(foreign::refusal(&format, advice))
     }
 }
 
 #[allow(unsafe_code)]
-fn map(file: &File) -> io::Result<Mmap> {
+pub(crate) fn map(file: &File) -> io::Result<Bytes> {
     // SAFETY: the map is read-only, and any bytes are valid numbers. As with every program that
     // maps its input, another process must not rewrite the file while it is in use.
-    unsafe { Mmap::map(file) }
+    unsafe { Mmap::map(file) }.map(Bytes::from_owner)
 }
 
 fn decoded<'a>(stream: Stream<'a>, options: &ReadOptions) -> Result<Stream<'a>> {
@@ -100,7 +119,7 @@ fn decoded<'a>(stream: Stream<'a>, options: &ReadOptions) -> Result<Stream<'a>> 
 /// The first bytes of a stream, and the whole stream again.
 fn peek(mut stream: Stream<'_>) -> io::Result<(Vec<u8>, Stream<'_>)> {
     let mut magic = Vec::new();
-    stream.by_ref().take(6).read_to_end(&mut magic)?;
+    stream.by_ref().take(512).read_to_end(&mut magic)?;
     Ok((magic.clone(), Box::new(Cursor::new(magic).chain(stream))))
 }
 

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::column::Cell;
 use crate::error::quoted;
-use crate::frame::Cell;
 
 /// One distinct spelling.
 pub(crate) struct Distinct {
@@ -21,6 +21,8 @@ pub(crate) struct Tally {
     /// By their bits, which saves printing each number.
     numbers: HashMap<u64, u32>,
     pub distinct: Vec<Distinct>,
+    /// Whether any cell was other than typed text, whose spellings are never joined.
+    spelt: bool,
 }
 
 impl Tally {
@@ -28,14 +30,25 @@ impl Tally {
     pub fn add(&mut self, cell: Cell<'_>, place: u64) -> u32 {
         let known = match cell {
             Cell::Number(number) => self.numbers.get(&number.to_bits()),
-            Cell::Text(text) => self.texts.get(text),
+            _ => self.texts.get(&*cell.text()),
         };
         let id = known.copied().unwrap_or_else(|| self.insert(cell, place));
         self.distinct[id as usize].count += 1;
         id
     }
 
+    /// How many cells have been added.
+    pub fn count(&self) -> usize {
+        self.distinct.iter().map(|one| one.count as usize).sum()
+    }
+
+    /// Whether every cell was text by its type.
+    pub fn is_typed(&self) -> bool {
+        !self.spelt
+    }
+
     fn insert(&mut self, cell: Cell<'_>, place: u64) -> u32 {
+        self.spelt |= !matches!(cell, Cell::String(_));
         let id = *self.texts.entry(cell.text().into_owned()).or_insert_with_key(|text| {
             self.distinct.push(Distinct { text: text.clone(), count: 0, place });
             self.distinct.len() as u32 - 1
@@ -48,6 +61,7 @@ impl Tally {
 
     /// The commonest spelling of each value, sorted, and a remark if any were joined.
     pub fn values(&self) -> (Vec<String>, Option<String>) {
+        let key = |text: &str| if self.spelt { key(text) } else { text.to_owned() };
         let mut spellings: Vec<_> = self.distinct.iter().map(|one| (key(&one.text), one)).collect();
         spellings.sort_by(|(key, one), (other_key, other)| {
             (key, other.count, &one.text).cmp(&(other_key, one.count, &other.text))

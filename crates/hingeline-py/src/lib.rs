@@ -5,6 +5,7 @@ mod descent;
 mod error;
 mod files;
 mod fit;
+mod frames;
 mod inspect;
 mod model;
 mod plain;

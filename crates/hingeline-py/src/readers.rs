@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use hingeline_io::{Column, Encoding, Frame};
-use numpy::{PyArray1, PyReadonlyArray1};
+use hingeline_io::Encoding;
+use numpy::PyArray1;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use pyo3::pybacked::PyBackedBytes;
 
 use crate::arrays::features_of;
 use crate::error::Result;
-use crate::files::SavedParts;
+use crate::frames::DataFrame;
 use crate::plain::Plain;
 
 #[derive(FromPyObject)]
@@ -41,24 +41,14 @@ pub fn table_columns(encoding: Plain<Encoding>) -> Vec<String> {
     encoding.0.column_names()
 }
 
-#[derive(FromPyObject)]
-pub enum Cells<'py> {
-    Numbers(PyReadonlyArray1<'py, f64>),
-    Text(Vec<PyBackedStr>),
-}
-
-/// The model's features for these columns, and notes on anything unfamiliar in them.
+/// The features of a frame's rows, and notes on anything unfamiliar in them.
 #[pyfunction]
-pub fn encode_table<'py>(
-    py: Python<'py>,
-    saved: SavedParts<'py>,
-    columns: Vec<(String, Cells<'py>)>,
-) -> Result<(Bound<'py, PyAny>, Vec<String>)> {
-    let column = |(name, cells)| match cells {
-        Cells::Numbers(numbers) => (name, Column::Numbers(numbers.as_array().to_vec())),
-        Cells::Text(texts) => (name, Column::Text(texts.iter().collect())),
-    };
-    let (saved, frame) = (saved.saved()?, Frame::new(columns.into_iter().map(column).collect())?);
-    let (matrix, notes) = py.detach(|| saved.encode(&frame))?;
+pub fn encode_table(
+    py: Python<'_>,
+    encoding: Plain<Encoding>,
+    frame: DataFrame,
+    threads: usize,
+) -> Result<(Bound<'_, PyAny>, Vec<String>)> {
+    let (matrix, notes) = py.detach(|| encoding.0.encode(frame.source(), threads))?;
     Ok((features_of(py, matrix)?, notes))
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hingeline::Evaluation;
+use hingeline::{Evaluation, Metric};
 use hingeline_io::SavedModel;
 use serde_json::{Value, json};
 
@@ -11,6 +11,7 @@ use crate::Status;
 use crate::console::{out, print_table, significant};
 use crate::input::DataArgs;
 use crate::settings::ThreadArgs;
+use crate::warnings::Guessing;
 
 /// Past this, the matrix is too wide to read, and the commonest mistakes are listed instead.
 const MOST_CLASSES_IN_MATRIX: usize = 30;
@@ -41,6 +42,7 @@ pub fn run(args: Args) -> Result<Status> {
     let evaluation = saved.fit.model.evaluate(&data, threads);
     let mut evaluation =
         evaluation.map_err(|error| hingeline_io::Error::from(error).in_file(&args.data.path))?;
+    Guessing::beside(&evaluation).warn(Metric::Accuracy, evaluation.accuracy, "on these rows");
     // A row whose label the model lacks is a mistake, though it has no place in the other figures.
     let rows = dataset.labels.len();
     if data.rows().len() < rows {
@@ -60,6 +62,7 @@ pub fn headline_json(evaluation: &Evaluation, rows: usize) -> Value {
         "rows": rows,
         "accuracy": evaluation.accuracy,
         "balanced_accuracy": evaluation.balanced_accuracy,
+        "largest_class_share": Guessing::beside(evaluation).score(Metric::Accuracy),
         "auc": evaluation.auc,
         "log_loss": evaluation.log_loss,
     })

@@ -151,12 +151,22 @@ impl Args {
     }
 }
 
+/// Whether a spreadsheet would compute something from `text`. A sign before plain words or a
+/// number, as in `+ve` or `-5 to 0`, calls no function and names no cell.
+fn is_formula(text: &str) -> bool {
+    let text = text.trim_start();
+    let Some(rest) = text.strip_prefix(['=', '+', '-', '@']) else { return false };
+    let names_a_cell = |pair: &[u8; 2]| pair[0].is_ascii_alphabetic() && pair[1].is_ascii_digit();
+    let is_plain = rest.chars().all(|c| c.is_alphanumeric() || " _.%".contains(c))
+        && !rest.as_bytes().array_windows().any(names_a_cell);
+    rest.contains(char::is_alphanumeric)
+        && (text.starts_with('=') || !is_plain)
+        && !text.parse::<f64>().is_ok_and(f64::is_finite)
+}
+
 /// `text` as a CSV cell that a spreadsheet will not run as a formula.
 fn csv_cell(text: &str) -> Cow<'_, str> {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@'])
-        && text.contains(char::is_alphanumeric)
-        && !text.parse::<f64>().is_ok_and(f64::is_finite);
-    let text: Cow<'_, str> = if is_formula { format!("'{text}").into() } else { text.into() };
+    let text: Cow<'_, str> = if is_formula(text) { format!("'{text}").into() } else { text.into() };
     match text.contains([',', ';', '\t', '"', '\r', '\n']) {
         true => format!("\"{}\"", text.replace('"', "\"\"")).into(),
         false => text,

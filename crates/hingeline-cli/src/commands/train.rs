@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use hingeline::{Data, Fit, Settings, Split};
+use hingeline::{Data, Fit, Metric, Settings, Split};
 use hingeline_io::{Dataset, Dealing, OutputFile, SavedModel, Shards};
 use serde_json::json;
 
@@ -11,6 +11,7 @@ use crate::console::{self, note, out};
 use crate::input::DataArgs;
 use crate::settings::SettingsArgs;
 use crate::summary::{self, Score};
+use crate::warnings::{Guessing, name_separating_features};
 use crate::watch::{interrupted, reading, watched};
 use crate::{Status, stream};
 
@@ -195,6 +196,17 @@ impl OutputArgs {
             }
         }
         saved.tuning.iter().for_each(super::tune::warn_of);
-        Ok(summary::conclude(saved, &score))
+        if let Some((evaluation, _)) = &holdout {
+            Guessing::beside(evaluation).warn(
+                Metric::Accuracy,
+                evaluation.accuracy,
+                "on the holdout",
+            );
+        } else if let Some(path) = &saved.tuning {
+            Guessing::on(training).warn(path.metric, path.best().validation, "over the folds");
+        }
+        let status = summary::conclude(saved, &score);
+        name_separating_features(saved, training);
+        Ok(status)
     }
 }

@@ -2,6 +2,7 @@
 
 mod liblinear;
 mod onnx;
+mod onnx_columns;
 mod proto;
 
 pub use liblinear::LiblinearSolver;

@@ -1,15 +1,15 @@
 //! ONNX, in f64 and plain operators, so that a runtime gives our predictions.
 
+use foldhash::HashSet;
 use hingeline::Link;
 use prost::Message;
 
 use super::proto::{Attribute, Element, Graph, Model, Node, OperatorSet, Tensor, ValueInfo};
+use crate::encoder::{Encoded, Kind};
 use crate::error::invalid;
-use crate::frame::MISSING;
-use crate::table::{Encoded, Encoding, Kind};
 use crate::{Classes, Inputs, Result, SavedModel};
 
-const ML_DOMAIN: &str = "ai.onnx.ml";
+pub(super) const ML_DOMAIN: &str = "ai.onnx.ml";
 
 impl SavedModel {
     /// An ONNX model whose outputs are the labels, then the probabilities or else the scores.
@@ -28,7 +28,7 @@ impl SavedModel {
                 for encoded in &encoding.columns {
                     let own;
                     (own, weights) = weights.split_at(encoded.features() * k);
-                    let part = graph.column(encoding, encoded, own);
+                    let part = graph.column(encoding, encoded, own)?;
                     scores = graph.op("Add", &[&scores, &part]);
                 }
                 taken = encoding.column_names();
@@ -64,94 +64,23 @@ impl SavedModel {
     }
 }
 
-fn median(encoded: &Encoded) -> f64 {
+pub(super) fn median(encoded: &Encoded) -> f64 {
     match encoded.kind {
         Kind::Number { median } => median.unwrap_or(f64::NAN),
-        Kind::Boolean { median } | Kind::Date { median, .. } => median,
-        Kind::Category { .. } => 0.0,
+        Kind::Boolean { median } => median,
+        _ => 0.0,
     }
 }
 
 /// Adds nodes to a graph. Each method returns the name of the value that it made.
-struct Builder {
+pub(super) struct Builder {
     graph: Graph,
-    scores: usize,
+    pub scores: usize,
 }
 
 impl Builder {
-    /// One column's share of the scores, given the weights of its features.
-    fn column(&mut self, encoding: &Encoding, encoded: &Encoded, weights: &[f64]) -> String {
-        let (name, k) = (encoding.name(encoded), self.scores);
-        if let Kind::Category { values } = &encoded.kind {
-            let input = self.input(name, Element::Text, None);
-            let missing = MISSING.map(|spelling| (spelling.to_owned(), values.len() as i64));
-            let (keys, places) = values.iter().cloned().zip(0..).chain(missing).unzip();
-            let attributes = vec![
-                Attribute::strings("keys_strings", keys),
-                Attribute::ints("values_int64s", places),
-                Attribute::int("default_int64", encoded.features() as i64),
-            ];
-            let place = self.node(ML_DOMAIN, "LabelEncoder", &[&input], attributes);
-            return self.look_up(weights, &place);
-        }
-        let input = self.input(name, Element::Double, None);
-        let origin = if let Kind::Date { origin, .. } = encoded.kind { origin } else { 0.0 };
-        let (filled, is_missing) = self.filled(&input, &[origin + median(encoded)]);
-        let (origin, axis) = (self.doubles(&[], &[origin]), self.integers(&[1], &[1]));
-        let value = self.op("Sub", &[&filled, &origin]);
-        let value = self.op("Unsqueeze", &[&value, &axis]);
-        let slope = self.doubles(&[k], &weights[..k]);
-        let mut sum = self.op("Mul", &[&value, &slope]);
-
-        let mut places = Vec::new();
-        let nowhere = self.integers(&[], &[encoded.features() as i64]);
-        if let Kind::Date { .. } = encoded.kind {
-            for place in self.calendar(&filled) {
-                places.push(self.op("Where", &[&is_missing, &nowhere, &place]));
-            }
-        }
-        if encoded.indicator {
-            let last = self.integers(&[], &[encoded.features() as i64 - 1]);
-            places.push(self.op("Where", &[&is_missing, &last, &nowhere]));
-        }
-        for place in places {
-            let part = self.look_up(weights, &place);
-            sum = self.op("Add", &[&sum, &part]);
-        }
-        sum
-    }
-
-    /// The places, among a date's features, of the month and weekday of `days` since 1970.
-    ///
-    /// The month is by Neri and Schneider's arithmetic, on years that start in March.
-    fn calendar(&mut self, days: &str) -> [String; 2] {
-        const DAYS_FROM_YEAR_0_TO_1970: f64 = 719_468.0;
-        let shift = self.doubles(&[], &[DAYS_FROM_YEAR_0_TO_1970]);
-        let days = self.op("Add", &[days, &shift]);
-        let day =
-            self.node("", "Cast", &[&days], vec![Attribute::int("to", Element::Int64 as i64)]);
-        let day_of_century = [("Mul", 4), ("Add", 3), ("Mod", 146_097), ("Div", 4)];
-        let day_of_year = [("Mul", 4), ("Add", 3), ("Mod", 1461), ("Div", 4)];
-        let month = [("Mul", 5), ("Add", 308), ("Div", 153), ("Mod", 12), ("Add", 1)];
-        // The first of March of the year 0 was a Wednesday.
-        let weekday = [("Add", 2), ("Mod", 7), ("Add", 13)];
-        [[&day_of_century[..], &day_of_year, &month].concat(), weekday.to_vec()].map(|steps| {
-            steps.into_iter().fold(day.clone(), |value, (op, operand)| {
-                let operand = self.integers(&[], &[operand]);
-                self.op(op, &[&value, &operand])
-            })
-        })
-    }
-
-    /// The row of `weights` at each of `places`; one past the last gives zeros.
-    fn look_up(&mut self, weights: &[f64], places: &str) -> String {
-        let table = [weights, &vec![0.0; self.scores]].concat();
-        let table = self.doubles(&[table.len() / self.scores, self.scores], &table);
-        self.op("Gather", &[&table, places])
-    }
-
     /// `input` with `medians` in place of NaN, and where that was.
-    fn filled(&mut self, input: &str, medians: &[f64]) -> (String, String) {
+    pub fn filled(&mut self, input: &str, medians: &[f64]) -> (String, String) {
         let (is_missing, medians) =
             (self.op("IsNaN", &[input]), self.doubles(&[medians.len()], medians));
         (self.op("Where", &[&is_missing, &medians, input]), is_missing)
@@ -214,7 +143,7 @@ impl Builder {
         Some(self.op("Softmax", &[&logits]))
     }
 
-    fn input(&mut self, name: &str, element: Element, width: Option<usize>) -> String {
+    pub fn input(&mut self, name: &str, element: Element, width: Option<usize>) -> String {
         self.graph.input.push(ValueInfo::rows(name, element, width));
         name.to_owned()
     }
@@ -225,11 +154,11 @@ impl Builder {
         self.graph.output.push(ValueInfo::rows(name, element, width));
     }
 
-    fn op(&mut self, op: &str, inputs: &[&str]) -> String {
+    pub fn op(&mut self, op: &str, inputs: &[&str]) -> String {
         self.node("", op, inputs, Vec::new())
     }
 
-    fn node(
+    pub fn node(
         &mut self,
         domain: &str,
         op: &str,
@@ -249,12 +178,12 @@ impl Builder {
         name
     }
 
-    fn doubles(&mut self, shape: &[usize], values: &[f64]) -> String {
+    pub fn doubles(&mut self, shape: &[usize], values: &[f64]) -> String {
         let raw_data = Some(bytemuck::cast_slice(values).to_vec());
         self.constant(shape, Element::Double, Tensor { raw_data, ..Tensor::default() })
     }
 
-    fn integers(&mut self, shape: &[usize], values: &[i64]) -> String {
+    pub fn integers(&mut self, shape: &[usize], values: &[i64]) -> String {
         let raw_data = Some(bytemuck::cast_slice(values).to_vec());
         self.constant(shape, Element::Int64, Tensor { raw_data, ..Tensor::default() })
     }
@@ -266,7 +195,10 @@ impl Builder {
         name
     }
 
-    fn finish(self) -> Result<Vec<u8>> {
+    fn finish(mut self) -> Result<Vec<u8>> {
+        // A runtime warns of a constant that nothing reads.
+        let read: HashSet<&String> = self.graph.node.iter().flat_map(|node| &node.input).collect();
+        self.graph.initializer.retain(|constant| read.contains(&constant.name));
         let set = |domain: &str, version| OperatorSet { domain: domain.into(), version };
         let uses_ml = self.graph.node.iter().any(|node| node.domain == ML_DOMAIN);
         let model = Model {

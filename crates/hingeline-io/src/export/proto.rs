@@ -67,6 +67,8 @@ pub(super) struct Attribute {
     name: String,
     #[prost(int64, optional, tag = "3")]
     i: Option<i64>,
+    #[prost(string, optional, tag = "4")]
+    s: Option<String>,
     #[prost(int64, repeated, packed = "false", tag = "8")]
     ints: Vec<i64>,
     #[prost(string, repeated, tag = "9")]
@@ -78,6 +80,10 @@ pub(super) struct Attribute {
 impl Attribute {
     pub fn int(name: &str, value: i64) -> Self {
         Self { name: name.into(), i: Some(value), kind: 2, ..Self::default() }
+    }
+
+    pub fn string(name: &str, value: &str) -> Self {
+        Self { name: name.into(), s: Some(value.into()), kind: 3, ..Self::default() }
     }
 
     pub fn ints(name: &str, ints: Vec<i64>) -> Self {

@@ -4,9 +4,9 @@ use foldhash::HashSet;
 
 use super::layout::Row;
 use super::values::{boolean, is_blank, number};
-use super::{date, names};
+use super::{Expected, date, names};
+use crate::column::Cell;
 use crate::error::invalid;
-use crate::frame::Cell;
 use crate::{Decimal, Result};
 
 const MOST_TITLES: usize = 100;
@@ -18,15 +18,14 @@ pub(super) struct Start {
     pub header: Option<Vec<String>>,
 }
 
-/// `known` are the names that a model expects: none at all, if its own table had no header.
 pub(super) fn find(
     rows: &[Row<'_>],
     width: usize,
     given: Option<bool>,
-    known: Option<&[String]>,
+    expected: Option<&Expected<'_>>,
 ) -> Result<Start> {
     let typed = typed_columns(rows, width);
-    let titles = count_titles(rows, width, &typed);
+    let titles = count_titles(rows, width, &typed, given, expected);
     let (first, below) = (&rows[titles], &rows[titles + 1..]);
     let below: Vec<&Row<'_>> = below.iter().filter(|row| row.cells.len() == width).collect();
     let mut cells: Vec<String> = first.cells.iter().map(|cell| cell.to_string()).collect();
@@ -52,7 +51,7 @@ pub(super) fn find(
         cells[0] = name.to_owned();
     }
     let is_header =
-        given.or_else(|| is_header(&cells, &below, &typed, known)).ok_or_else(|| {
+        given.or_else(|| is_header(&cells, &below, &typed, expected)).ok_or_else(|| {
             invalid!("this row could be column names or data; give --header or --no-header")
                 .at(first.line)
         })?;
@@ -64,7 +63,7 @@ fn are_row_names(cells: Vec<&str>) -> bool {
     distinct && cells.iter().all(|cell| cell.parse::<u64>().is_ok() || !is_value(cell))
 }
 
-fn is_value(cell: &str) -> bool {
+pub(super) fn is_value(cell: &str) -> bool {
     let is_number = |mark| number(Cell::Text(cell), Some(mark)).is_some();
     is_number(Decimal::Point)
         || is_number(Decimal::Comma)
@@ -92,23 +91,84 @@ fn words_and_values<T: AsRef<str>>(cells: &[T], typed: &[bool]) -> (usize, usize
     (words.len(), values.len())
 }
 
-fn count_titles(rows: &[Row<'_>], width: usize, typed: &[bool]) -> usize {
-    let is_full = |row: &Row<'_>| row.cells.len() == width && 2 * row.filled() > width;
-    // Whatever stands above a clear header is a title.
-    let candidates = rows.iter().take(MOST_TITLES).enumerate().filter(|(_, row)| is_full(row));
-    if let Some((at, row)) = candidates.into_iter().next()
-        && (matches!(words_and_values(&row.cells, typed), (1.., 0)) || !typed.contains(&true))
-        && rows[..at].iter().all(|above| 2 * above.filled() <= width || !is_data(above))
-    {
-        return at;
-    }
-    // Otherwise only a short row of words is.
-    let is_title = |row: &&Row<'_>| {
-        let is_short = row.cells.len() != width && (row.filled() == 1 || 2 * row.filled() < width);
-        let is_comment = row.cells[0].starts_with('#') && row.cells.len() != width;
-        row.filled() == 0 || is_comment || (is_short && !is_data(row))
+/// How many rows stand above the table. A row that could be data is never counted.
+fn count_titles(
+    rows: &[Row<'_>],
+    width: usize,
+    typed: &[bool],
+    given: Option<bool>,
+    expected: Option<&Expected<'_>>,
+) -> usize {
+    let top = &rows[..rows.len().min(MOST_TITLES)];
+    let named = |expected| {
+        let is_header =
+            |row: &Row<'_>| row.cells.len() + 1 >= width && has_names(&row.cells, expected);
+        let is_short = |row: &Row<'_>| row.filled() < width || row.cells.len() != width;
+        top.iter().position(is_header).filter(|&at| top[..at].iter().all(is_short))
     };
-    rows.iter().take_while(is_title).count().min(rows.len() - 1)
+    let header = match expected {
+        _ if given == Some(false) => None,
+        Some(expected) if let Some(at) = named(expected) => Some(at),
+        // With no names to go by, only words above numbers are sure to be a header.
+        Some(_) => clear_header(rows, width, typed).filter(|_| typed.contains(&true)),
+        None => clear_header(rows, width, typed),
+    };
+    // With no header to end them, titles are only the lines that are too short to be rows.
+    let is_title = |row: &&Row<'_>| {
+        let is_short = (row.filled() == 1 && width > 2) || 2 * row.filled() < width;
+        let is_comment = row.cells[0].starts_with('#') || row.cells[0].starts_with("sep=");
+        match row.cells.len() == width {
+            true => row.filled() == 0 && expected.is_none(),
+            false => row.filled() == 0 || is_comment || (is_short && !is_data(row)),
+        }
+    };
+    header.unwrap_or_else(|| top.iter().take_while(is_title).count().min(rows.len() - 1))
+}
+
+/// The place of the first row that is as full as the data are, if it is plainly a header and the
+/// rows above it are plainly not data.
+fn clear_header(rows: &[Row<'_>], width: usize, typed: &[bool]) -> Option<usize> {
+    let whole = || rows.iter().filter(|row| row.cells.len() == width);
+    let mut fills: Vec<usize> = whole().map(Row::filled).filter(|&cells| cells > 0).collect();
+    fills.sort_unstable();
+    let usual = *fills.get(fills.len() / 2)?;
+    let is_full = |row: &Row<'_>| row.cells.len() == width && 2 * row.filled() > usual;
+    let at = rows.iter().take(MOST_TITLES).position(is_full)?;
+    let (above, below) = (&rows[..at], &rows[at + 1..]);
+    let is_plain = if typed.contains(&true) {
+        matches!(words_and_values(&rows[at].cells, typed), (1.., 0))
+            && above.iter().all(|row| 2 * row.filled() <= width || !is_data(row))
+    } else {
+        // Among words alone, a title fills one cell, which no row of data does, and no name comes
+        // back in its column.
+        let is_lone = |row: &Row<'_>| row.filled() == 1;
+        let repeats = |row: &Row<'_>| {
+            row.cells
+                .iter()
+                .zip(&rows[at].cells)
+                .any(|(cell, name)| cell == name && !name.is_empty())
+        };
+        let is_title = |row: &Row<'_>| {
+            row.filled() == 0
+                || row.cells.len() != width
+                || (is_lone(row) && !below.iter().any(is_lone))
+        };
+        above.iter().all(is_title) && !below.iter().any(repeats)
+    };
+    is_plain.then_some(at)
+}
+
+/// Whether a row has all the names that a model needs, or most of those that it knows.
+fn has_names<T: AsRef<str>>(cells: &[T], expected: &Expected<'_>) -> bool {
+    let keys: HashSet<String> = cells.iter().map(|cell| names::key(cell.as_ref())).collect();
+    let count = |names: &mut dyn Iterator<Item = &str>| {
+        let words = names.filter(|name| !is_value(name));
+        let (found, absent): (Vec<_>, Vec<_>) =
+            words.partition(|name| keys.contains(&names::key(name)));
+        (found.len(), absent.len())
+    };
+    let (found, absent) = count(&mut expected.names.iter().map(String::as_str));
+    found > absent || (found > 0 && matches!(count(&mut expected.needed.iter().copied()), (1.., 0)))
 }
 
 fn is_data(row: &Row<'_>) -> bool {
@@ -120,13 +180,9 @@ fn is_header(
     cells: &[String],
     below: &[&Row<'_>],
     typed: &[bool],
-    known: Option<&[String]>,
+    expected: Option<&Expected<'_>>,
 ) -> Option<bool> {
-    let known_words = known.unwrap_or_default().iter().filter(|name| !is_value(name));
-    let keys: HashSet<String> = cells.iter().map(|cell| names::key(cell)).collect();
-    let (found, absent): (Vec<_>, Vec<_>) =
-        known_words.partition(|name| keys.contains(&names::key(name)));
-    if found.len() > absent.len() {
+    if expected.is_some_and(|expected| has_names(cells, expected)) {
         return Some(true);
     }
     // Of the text columns that repeat their values, how many repeat the first row's?
@@ -161,6 +217,11 @@ fn is_header(
         (_, 1..) => None,
         _ if repeated > novel => Some(false),
         _ if repeated > 0 => None,
-        _ => Some(novel > 0 || known.is_none()),
+        _ => match expected {
+            None => Some(true),
+            // No name can show that the guess was wrong, so it would cost a row unnoticed.
+            Some(expected) if novel > 0 && expected.names.is_empty() => None,
+            Some(_) => Some(novel > 0),
+        },
     }
 }

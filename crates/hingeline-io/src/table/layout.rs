@@ -1,28 +1,15 @@
 //! Works out a text table's separator, header and spelling from its first rows.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use super::delimited::Splitter;
+use super::delimited::{self, Dialect, Splitter};
 use super::header::{self, Start};
-use super::{names, spelling};
+use super::{Expected, Schema, TableSource, separator, spelling};
 use crate::error::invalid;
-use crate::frame::Spelling;
 use crate::text::{Blocks, as_text};
 use crate::{ReadOptions, Result};
 
-/// In order of preference where several fit: commas also stand inside numbers and sentences.
-const SEPARATORS: [u8; 4] = *b"\t;|,";
-const ROWS_FOR_SEPARATOR: usize = 100;
 const ROWS_FOR_HEADER: usize = 1000;
-
-pub(crate) struct Layout {
-    pub separator: u8,
-    pub names: Arc<[String]>,
-    pub has_header: bool,
-    pub spellings: Arc<[Spelling]>,
-    pub transcoded: bool,
-}
 
 /// One of the first rows.
 pub(super) struct Row<'a> {
@@ -38,31 +25,24 @@ impl Row<'_> {
     }
 }
 
-impl Layout {
-    /// Reads what stands above the data. `known` are names that a header would hold.
-    pub fn read(
-        blocks: &mut Blocks<'_>,
+impl<'a> TableSource<'a> {
+    /// Separated text, of which this reads what stands above the data.
+    pub(crate) fn from_text(
+        mut blocks: Blocks<'a>,
         options: &ReadOptions,
-        known: Option<&[String]>,
+        expected: Option<&Expected<'_>>,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
         let text = as_text(blocks.head(), 1)?;
-        if text.bytes().take(1000).filter(|&byte| byte == 0).count() > text.len().min(1000) / 4 {
-            return Err(invalid!(
-                "this is not UTF-8 text; if it is UTF-16, give --encoding utf-16le"
-            ));
-        }
-        if text.trim_start().starts_with(['{', '<']) && text.trim_end().ends_with(['}', '>']) {
-            return Err(invalid!("this looks like JSON or markup, not a table or LIBSVM text"));
-        }
-        let separator = options.separator.unwrap_or_else(|| separator_of(text));
-        let mut rows = sample(text, separator, ROWS_FOR_HEADER);
+        let separator = options.separator.unwrap_or_else(|| separator::find(text, expected));
+        let apostrophes = !expected.is_some_and(|expected| expected.format_1);
+        let mut rows = sample(text, separator, apostrophes, ROWS_FOR_HEADER);
         rows.retain(|row| row.filled() > 0 || row.cells.len() > 1);
         let Some((width, _)) = usual_width(&rows) else {
-            Splitter::new(text, separator, 1).next_row(&mut Vec::new())?;
+            Splitter::new(text, separator, apostrophes, 1).next_row(&mut Vec::new())?;
             return Err(invalid!("there are no rows of data"));
         };
-        let Start { titles, header } = header::find(&rows, width, options.header, known)?;
+        let Start { titles, header } = header::find(&rows, width, options.header, expected)?;
         if let Some(title) = rows[..titles].iter().find(|row| row.filled() > 0) {
             notes
                 .push(format!("skipped {titles} row(s) above the table, from line {}", title.line));
@@ -70,18 +50,24 @@ impl Layout {
         let above = titles + usize::from(header.is_some());
 
         let skipped = rows[..above].last().map_or(0, |row| row.end);
-        let has_header = header.is_some();
-        let names = names::distinct(header.unwrap_or_else(|| vec![String::new(); width]));
-        let spellings = spelling::of_columns(&rows[above..], names.len(), separator, options)?;
+        let mut schema = match header {
+            Some(names) => Schema::new(names),
+            None => Schema::headless(width),
+        };
+        let width = schema.names.len();
+        schema.spellings = Some(spelling::of_columns(&rows[above..], width, separator, options)?);
         blocks.skip(skipped);
         blocks.separator = Some(separator);
-        Ok(Self { separator, names, has_header, spellings, transcoded: options.encoding.is_some() })
+        let dialect = Dialect { separator, apostrophes, transcoded: options.encoding.is_some() };
+        Ok(Self::from_lines(schema, blocks, move |block, wanted| {
+            delimited::parse(block, dialect, wanted)
+        }))
     }
 }
 
 /// Up to `count` rows. A quote that the head cuts short ends them.
-fn sample(text: &str, separator: u8, count: usize) -> Vec<Row<'_>> {
-    let mut splitter = Splitter::new(text, separator, 1);
+pub(super) fn sample(text: &str, separator: u8, apostrophes: bool, count: usize) -> Vec<Row<'_>> {
+    let mut splitter = Splitter::new(text, separator, apostrophes, 1);
     let rows = std::iter::from_fn(|| {
         let mut cells = Vec::new();
         let line = splitter.next_row(&mut cells).ok()??;
@@ -91,7 +77,7 @@ fn sample(text: &str, separator: u8, count: usize) -> Vec<Row<'_>> {
 }
 
 /// The commonest number of cells in a row, and how many rows have it.
-fn usual_width(rows: &[Row<'_>]) -> Option<(usize, usize)> {
+pub(super) fn usual_width(rows: &[Row<'_>]) -> Option<(usize, usize)> {
     let filled = || rows.iter().filter(|row| row.filled() > 0);
     let mut widths: Vec<usize> = filled().map(|row| row.cells.len()).collect();
     widths.sort_unstable();
@@ -100,25 +86,4 @@ fn usual_width(rows: &[Row<'_>]) -> Option<(usize, usize)> {
     let runs = widths.chunk_by(|a, b| a == b).map(|run| (run[0], run.len()));
     runs.filter(|&(width, count)| width > 1 || last == 1 || count == widths.len())
         .max_by_key(|&(width, count)| (count, width))
-}
-
-fn separator_of(text: &str) -> u8 {
-    let fit = |separator: u8| {
-        let rows = sample(text, separator, ROWS_FOR_SEPARATOR);
-        let (width, count) = usual_width(&rows).filter(|&(width, _)| width > 1)?;
-        // The wrong separator cuts through quoted cells and leaves their quotes showing.
-        let clean = |row: &&Row<'_>| !row.cells.iter().any(|cell| cell.contains('"'));
-        let clean_rows = rows.iter().filter(|row| row.cells.len() == width).filter(clean).count();
-        Some((count, clean_rows, separator, rows.len()))
-    };
-    let best = SEPARATORS.into_iter().rev().filter_map(fit).max_by_key(|fit| (fit.0, fit.1));
-    let numbers_in_columns = || {
-        let last = sample(text, b' ', ROWS_FOR_SEPARATOR).pop();
-        last.is_some_and(|row| row.cells.iter().any(|cell| cell.parse::<f64>().is_ok()))
-    };
-    match (best, fit(b' ')) {
-        (Some((count, _, separator, _)), Some(spaced)) if 2 * count > spaced.0 => separator,
-        (_, Some((count, .., rows))) if 4 * count > 3 * rows && numbers_in_columns() => b' ',
-        (best, _) => best.map_or(b',', |(_, _, separator, _)| separator),
-    }
 }

@@ -1,89 +1,145 @@
-//! Tables: separated text and Parquet, and how their columns become features.
+//! Tables in every format, read as frames of cells.
 
-mod binding;
 pub(crate) mod date;
 mod delimited;
-mod encoding;
 mod header;
-mod kinds;
 mod layout;
-mod names;
-mod parquet;
+pub(crate) mod names;
+pub(crate) mod parquet;
+mod separator;
 mod spelling;
-mod training;
+mod typed;
 pub(crate) mod values;
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-
-pub(crate) use binding::Binding;
-pub use encoding::Encoding;
-pub(crate) use encoding::{Encoded, Kind, Surprises};
-pub(crate) use training::Learnt;
-
 use crate::frame::Spelling;
 use crate::text::{Block, Blocks};
 use crate::{Frame, ReadOptions, Result, pipeline};
-use layout::Layout;
-use parquet::Parquet;
 
-/// A table whose names are known and whose rows are still to be read.
-pub(crate) enum Table<'a> {
-    Text(Blocks<'a>, Layout),
-    Parquet(Parquet),
+/// What a format itself says of a column.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Declared {
+    #[default]
+    Nothing,
+    /// It names the rows, so it is neither label nor feature.
+    Index,
+    Category,
 }
 
-impl<'a> Table<'a> {
-    /// `known` are the names that a model expects in the header.
-    pub fn from_text(
-        mut blocks: Blocks<'a>,
-        options: &ReadOptions,
-        known: Option<&[String]>,
-        notes: &mut Vec<String>,
-    ) -> Result<Self> {
-        let layout = Layout::read(&mut blocks, options, known, notes)?;
-        Ok(Self::Text(blocks, layout))
+/// What is known of a table before its rows are read.
+#[derive(Clone)]
+pub(crate) struct Schema {
+    pub names: Arc<[String]>,
+    pub has_header: bool,
+    pub declared: Vec<Declared>,
+    /// Only separated text shows its own; otherwise the options say.
+    pub spellings: Option<Arc<[Spelling]>>,
+}
+
+impl Schema {
+    /// Columns with these names, made distinct.
+    pub fn new(names: Vec<String>) -> Self {
+        let names = names::distinct(names);
+        let declared = names.iter().enumerate().map(|(column, name)| {
+            if names::is_index(name, column) { Declared::Index } else { Declared::Nothing }
+        });
+        Self { declared: declared.collect(), names, has_header: true, spellings: None }
     }
 
-    pub fn from_parquet(bytes: Bytes) -> Result<Self> {
-        Parquet::open(bytes).map(Self::Parquet)
+    /// Columns with no names.
+    pub fn headless(width: usize) -> Self {
+        let declared = vec![Declared::Nothing; width];
+        Self { has_header: false, declared, ..Self::new(vec![String::new(); width]) }
+    }
+}
+
+/// What a model expects of a table, which settles doubts about how to read it.
+#[derive(Clone, Default)]
+pub(crate) struct Expected<'a> {
+    /// The names in the training table's header, if it had one.
+    pub names: &'a [String],
+    /// Those that a prediction needs.
+    pub needed: Vec<&'a str>,
+    /// How many columns a prediction needs.
+    pub width: usize,
+    /// Whether cells are read as they were for a model file of format 1: apostrophes are kept, and
+    /// Parquet's times are in their own unit and in UTC.
+    pub format_1: bool,
+}
+
+/// The rest of the work on some rows, which any thread may do.
+pub(crate) type Job = Box<dyn FnOnce() -> Result<Frame> + Send>;
+type NextJob<'a> = Box<dyn FnMut(&[bool]) -> Result<Option<Job>> + Send + 'a>;
+type Parse = Box<dyn Fn(&Block, &[bool]) -> Result<Frame> + Send + Sync>;
+
+/// A table whose columns are known and whose rows are still to be read.
+pub struct TableSource<'a> {
+    pub(crate) schema: Schema,
+    supply: Supply<'a>,
+}
+
+enum Supply<'a> {
+    Lines(Blocks<'a>, Parse),
+    Pieces(NextJob<'a>),
+}
+
+impl<'a> TableSource<'a> {
+    /// `parse` turns whole lines into the columns that are wanted; the others stay empty.
+    pub(crate) fn from_lines(
+        schema: Schema,
+        blocks: Blocks<'a>,
+        parse: impl Fn(&Block, &[bool]) -> Result<Frame> + Send + Sync + 'static,
+    ) -> Self {
+        Self { schema, supply: Supply::Lines(blocks, Box::new(parse)) }
     }
 
-    pub fn names(&self) -> Arc<[String]> {
-        match self {
-            Self::Text(_, layout) => layout.names.clone(),
-            Self::Parquet(file) => file.names.clone(),
-        }
+    /// `next` is told which columns are wanted, and gives the jobs in the order of their rows.
+    pub(crate) fn from_pieces(
+        schema: Schema,
+        next: impl FnMut(&[bool]) -> Result<Option<Job>> + Send + 'a,
+    ) -> Self {
+        Self { schema, supply: Supply::Pieces(Box::new(next)) }
     }
 
-    pub fn has_header(&self) -> bool {
-        !matches!(self, Self::Text(_, Layout { has_header: false, .. }))
+    /// Columns that are in memory already.
+    pub fn from_frame(frame: Frame) -> Self {
+        let (schema, mut frame) = (Schema::new(frame.names.to_vec()), Some(frame));
+        Self::from_pieces(schema, move |_| {
+            Ok(frame.take().map(|frame| Box::new(|| Ok(frame)) as Job))
+        })
     }
 
     /// Runs `work` on frames of the `wanted` columns in parallel, and `sink` on the results in order.
-    pub fn for_each_frame<O: Default + Send>(
+    pub(crate) fn for_each_frame<O: Default + Send>(
         self,
         wanted: &[bool],
         options: &ReadOptions,
         work: impl Fn(Frame, &mut O) -> Result<()> + Sync + Send,
         sink: impl FnMut(&mut O) -> Result<()> + Send,
     ) -> Result<()> {
-        match self {
-            Self::Text(mut blocks, layout) => pipeline::run(
+        let Schema { names, spellings, .. } = self.schema;
+        let given = Spelling { decimal: options.decimal, date_order: options.date_order };
+        let spellings = spellings.unwrap_or_else(|| vec![given; names.len()].into());
+        let from_text = matches!(self.supply, Supply::Lines(..));
+        let named = |frame| Frame {
+            names: names.clone(),
+            spellings: spellings.clone(),
+            from_text,
+            ..frame
+        };
+        match self.supply {
+            Supply::Lines(mut blocks, parse) => pipeline::run(
                 options.threads,
                 |block| blocks.next(block),
-                |block: &mut Block, output| work(delimited::parse(block, &layout, wanted)?, output),
+                |block: &mut Block, output| work(named(parse(block, wanted)?), output),
                 sink,
             ),
-            Self::Parquet(mut file) => pipeline::run(
+            Supply::Pieces(mut next) => pipeline::run(
                 options.threads,
-                |frame| Ok(file.next(wanted)?.map(|next| *frame = next).is_some()),
-                |frame: &mut Frame, output| {
-                    let spelling =
-                        Spelling { decimal: options.decimal, date_order: options.date_order };
-                    frame.spellings = vec![spelling; wanted.len()].into();
-                    work(std::mem::take(frame), output)
+                |job| next(wanted).map(|next| *job = next).map(|()| job.is_some()),
+                |job: &mut Option<Job>, output| {
+                    job.take().map_or(Ok(()), |job| work(named(job()?), output))
                 },
                 sink,
             ),

@@ -13,6 +13,12 @@ pub(crate) fn unnamed(column: usize) -> String {
     format!("column {}", column + 1)
 }
 
+/// Whether a column's name is that of the row index that pandas or R saved.
+pub(crate) fn is_index(name: &str, column: usize) -> bool {
+    name.starts_with("__index_level_")
+        || (column == 0 && ([&unnamed(0), "Unnamed: 0", "rownames"].contains(&name)))
+}
+
 /// Names the columns that have none, and numbers those that share one.
 pub(crate) fn distinct(names: Vec<String>) -> Arc<[String]> {
     let mut seen: HashMap<String, usize> = HashMap::default();
@@ -59,6 +65,11 @@ impl<'a> Finder<'a> {
                 invalid!("{option} names the column {name}, but the columns are {names}")
             },
         )
+    }
+
+    /// As [`Self::for_option`], if the option was given.
+    pub fn if_given(&self, option: &str, name: &Option<String>) -> Result<Option<usize>> {
+        name.as_ref().map(|name| self.for_option(option, name)).transpose()
     }
 
     /// As [`Self::for_option`], for each of several names, which commas may separate.

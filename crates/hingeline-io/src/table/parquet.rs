@@ -1,31 +1,28 @@
-//! Parquet files, read a few thousand rows at a time.
+//! A Parquet file, or a folder of parts, read a few thousand rows at a time.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use arrow_schema::{DataType, Field, TimeUnit};
 use bytes::Bytes;
-use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
-use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
-use parquet::data_type::DataType;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::Type;
 use parquet::errors::ParquetError;
-use parquet::file::reader::{FileReader, SerializedFileReader};
-use parquet::schema::types::ColumnDescriptor;
+use percent_encoding::percent_decode_str;
 
-use super::names;
-use crate::error::{invalid, quoted};
-use crate::{Column, Error, Frame, Result};
+use super::typed::{Leaves, guarded, leaf};
+use super::{Declared, Job, Schema, TableSource};
+use crate::error::{in_file, invalid, quoted};
+use crate::{Column, Error, Frame, Result, source};
 
-const CELLS_IN_A_FRAME: usize = 1 << 18;
-
-pub(crate) struct Parquet {
-    file: SerializedFileReader<Bytes>,
-    pub names: Arc<[String]>,
-    next_group: usize,
-    /// For the row group being read, a reader for each column that is wanted.
-    readers: Vec<Option<ColumnReader>>,
-    rows_left: usize,
-    rows_read: u64,
-}
+/// What Spark and Hive name the folder of the rows whose key is null.
+const NULL_KEY: &str = "__HIVE_DEFAULT_PARTITION__";
 
 impl From<ParquetError> for Error {
     fn from(error: ParquetError) -> Self {
@@ -33,155 +30,197 @@ impl From<ParquetError> for Error {
     }
 }
 
-impl Parquet {
-    pub fn open(bytes: Bytes) -> Result<Self> {
-        let file = guarded(|| Ok(SerializedFileReader::new(bytes)?))?;
-        let columns = file.metadata().file_metadata().schema_descr().columns();
-        let name = |column: &Arc<ColumnDescriptor>| match column.max_rep_level() {
-            0 => column.path().string(),
-            _ => column.path().parts()[0].clone(),
-        };
-        let names = names::distinct(columns.iter().map(name).collect());
-        Ok(Self { file, names, next_group: 0, readers: Vec::new(), rows_left: 0, rows_read: 0 })
+/// One file of a table.
+struct Part {
+    /// Its place, if it is one of a folder's.
+    path: Option<PathBuf>,
+    bytes: Bytes,
+    metadata: ArrowReaderMetadata,
+    leaves: Leaves,
+    /// The columns that its folders' names give, as in `year=2024`.
+    keys: Vec<(String, String)>,
+}
+
+/// Where a part has one of the table's columns.
+enum Origin {
+    Unwanted,
+    /// A column of the batches, and the way down through its structs.
+    Leaf(usize, Vec<usize>),
+    Key(String),
+}
+
+impl Part {
+    fn new(bytes: Bytes) -> Result<Self> {
+        let metadata = guarded(|| with_wide_timestamps(&bytes))?;
+        let leaves = Leaves::of(metadata.schema());
+        Ok(Self { path: None, bytes, metadata, leaves, keys: Vec::new() })
     }
 
-    pub fn next(&mut self, wanted: &[bool]) -> Result<Option<Frame>> {
-        guarded(|| {
-            while self.rows_left == 0 {
-                if self.next_group == self.file.num_row_groups() {
-                    return Ok(None);
-                }
-                let group = self.file.get_row_group(self.next_group)?;
-                let reader = |j: usize| wanted[j].then(|| group.get_column_reader(j)).transpose();
-                self.readers =
-                    (0..wanted.len()).map(reader).collect::<std::result::Result<_, _>>()?;
-                self.rows_left = group.metadata().num_rows().try_into().map_err(Error::invalid)?;
-                self.next_group += 1;
+    fn in_folder(folder: &Path, path: PathBuf) -> Result<Self> {
+        let part = in_file(&path, || Self::new(source::map(&File::open(&path)?)?))?;
+        let folders = path.parent().and_then(|parent| parent.strip_prefix(folder).ok());
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let keys = folders.into_iter().flatten().filter_map(|name| name.to_str()?.split_once('='));
+        let keys = keys
+            .map(|(key, value)| (decoded(key), decoded(if value == NULL_KEY { "" } else { value })))
+            .filter(|(key, _)| !part.leaves.schema.names.contains(key))
+            .collect();
+        Ok(Self { path: Some(path), keys, ..part })
+    }
+
+    fn schema(&self) -> Schema {
+        let mut schema = self.leaves.schema.clone();
+        let keys = self.keys.iter().map(|key| &key.0);
+        schema.names = schema.names.iter().chain(keys).cloned().collect();
+        schema.declared.resize(schema.names.len(), Declared::Nothing);
+        schema
+    }
+
+    /// Starts to read the `wanted` ones among `names`. No other column is decoded.
+    fn read(
+        self,
+        names: &[String],
+        wanted: &[bool],
+    ) -> Result<(ParquetRecordBatchReader, Arc<[Origin]>)> {
+        let own = self.schema().names;
+        let places: foldhash::HashMap<&String, usize> = own.iter().zip(0..).collect();
+        let place = |(name, &wanted): (&String, &bool)| {
+            let absent =
+                || invalid!("it lacks the column {}, which other parts have", quoted(name));
+            wanted.then(|| places.get(name).copied().ok_or_else(absent)).transpose()
+        };
+        let places: Vec<_> = names.iter().zip(wanted).map(place).collect::<Result<_>>()?;
+        let paths = &self.leaves.paths;
+        let mut roots: Vec<usize> =
+            places.iter().flatten().filter_map(|&place| Some(paths.get(place)?[0])).collect();
+        roots.sort_unstable();
+        roots.dedup();
+        let origin = |place: Option<usize>| match place {
+            None => Origin::Unwanted,
+            Some(place) if let Some(path) = paths.get(place) => {
+                Origin::Leaf(roots.partition_point(|&root| root < path[0]), path[1..].to_vec())
             }
-            let rows = self.rows_left.min((CELLS_IN_A_FRAME / wanted.len().max(1)).max(256));
-            let schema = self.file.metadata().file_metadata().schema_descr();
-            let columns = self.readers.iter_mut().zip(schema.columns()).map(|(reader, about)| {
-                reader.as_mut().map_or(Ok(Column::default()), |reader| column(reader, about, rows))
-            });
-            let columns = columns.collect::<Result<_>>()?;
-            let places = (self.rows_read + 1..).take(rows).collect();
-            self.rows_left -= rows;
-            self.rows_read += rows as u64;
-            Ok(Some(Frame { names: self.names.clone(), columns, places, ..Frame::default() }))
+            Some(place) => Origin::Key(self.keys[place - paths.len()].1.clone()),
+        };
+        let origins = places.into_iter().map(origin).collect();
+        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), roots);
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes, self.metadata)
+            .with_projection(mask)
+            .with_batch_size(self.leaves.rows_in_a_frame());
+        Ok((guarded(|| Ok(reader.build()?))?, origins))
+    }
+}
+
+/// Spark's INT96 timestamps would be read as nanoseconds, which wrap around after the year 2262.
+fn with_wide_timestamps(bytes: &Bytes) -> Result<ArrowReaderMetadata> {
+    let metadata = ArrowReaderMetadata::load(bytes, ArrowReaderOptions::new())?;
+    let stored = metadata.parquet_schema().root_schema().get_fields();
+    let widened = metadata.schema().fields().iter().zip(stored).map(|(field, stored)| match field
+        .data_type()
+    {
+        DataType::Timestamp(_, zone) if stored.get_physical_type() == Type::INT96 => {
+            let kind = DataType::Timestamp(TimeUnit::Microsecond, zone.clone());
+            Arc::new(Field::clone(field).with_data_type(kind))
+        }
+        _ => field.clone(),
+    });
+    let schema = arrow_schema::Schema::new(widened.collect::<Vec<_>>())
+        .with_metadata(metadata.schema().metadata().clone());
+    if schema == **metadata.schema() {
+        return Ok(metadata);
+    }
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(schema));
+    Ok(ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?)
+}
+
+impl TableSource<'_> {
+    pub(crate) fn from_parquet(bytes: Bytes, format_1: bool) -> Result<Self> {
+        Ok(Self::from_parts(Part::new(bytes)?, std::iter::empty(), format_1))
+    }
+
+    /// The Parquet files in `folder` as one table, if that is what it holds.
+    pub(crate) fn from_parquet_folder(folder: &Path, format_1: bool) -> Result<Option<Self>> {
+        let mut paths = Vec::new();
+        list_parts(folder, 0, &mut paths)?;
+        let folder = folder.to_owned();
+        let mut parts = paths.into_iter().map(move |path| Part::in_folder(&folder, path));
+        Ok(parts.next().transpose()?.map(|first| Self::from_parts(first, parts, format_1)))
+    }
+
+    fn from_parts(
+        first: Part,
+        others: impl Iterator<Item = Result<Part>> + Send + 'static,
+        format_1: bool,
+    ) -> Self {
+        let schema = first.schema();
+        let (names, mut parts) = (schema.names.clone(), [Ok(first)].into_iter().chain(others));
+        let (mut current, mut path, mut rows_read) = (None, None::<PathBuf>, 0);
+        let mut next = move |wanted: &[bool], path: &mut Option<PathBuf>| loop {
+            let Some((reader, origins)) = &mut current else {
+                let Some(part) = parts.next().transpose()? else { return Ok(None) };
+                *path = part.path.clone();
+                current = Some(part.read(&names, wanted)?);
+                continue;
+            };
+            let Some(batch) = guarded(|| Ok(reader.next().transpose()?))? else {
+                current = None;
+                continue;
+            };
+            let (rows, names, origins) = (batch.num_rows(), names.clone(), origins.clone());
+            let places = (rows_read + 1..).take(rows).collect();
+            rows_read += rows as u64;
+            return Ok(Some(Box::new(move || {
+                let columns = origins.iter().zip(&*names).map(|(origin, name)| match origin {
+                    Origin::Unwanted => Ok(Column::default()),
+                    Origin::Leaf(root, path) => leaf(batch.column(*root), path, name, format_1),
+                    Origin::Key(key) => Ok(Column::Text(std::iter::repeat_n(key, rows).collect())),
+                });
+                Ok(Frame::piece(columns.collect::<Result<_>>()?, places))
+            }) as Job));
+        };
+        Self::from_pieces(schema, move |wanted| {
+            next(wanted, &mut path).map_err(|error: Error| match &path {
+                Some(path) => error.in_file(path),
+                None => error,
+            })
         })
     }
 }
 
-/// The Parquet library panics on some damaged files.
-fn guarded<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|_| Err(invalid!("the file is damaged")))
-}
-
-fn column(reader: &mut ColumnReader, about: &ColumnDescriptor, rows: usize) -> Result<Column> {
-    let unreadable = |what: &str| {
-        let name = quoted(&about.path().parts()[0]);
-        invalid!("column {name} holds {what}; leave it out with --ignore")
-    };
-    if about.max_rep_level() > 0 {
-        return Err(unreadable("lists"));
+/// Lists the Parquet files under `folder` by name, passing over markers such as `_SUCCESS`.
+fn list_parts(folder: &Path, depth: usize, parts: &mut Vec<PathBuf>) -> Result<()> {
+    // Only a link back to a parent goes deeper.
+    const DEEPEST: usize = 32;
+    let mut entries = folder.read_dir()?.collect::<std::io::Result<Vec<_>>>()?;
+    entries.sort_by_cached_key(|entry| {
+        // So that data_10 comes after data_9.
+        let name = entry.file_name();
+        (name.len(), name)
+    });
+    for entry in entries {
+        let (path, name) = (entry.path(), entry.file_name().to_string_lossy().to_lowercase());
+        if name == "_delta_log" {
+            return Err(invalid!(
+                "this is a Delta Lake table, whose files include deleted rows; export it as Parquet"
+            ));
+        } else if name.starts_with(['.', '_']) && !name.contains('=') {
+            continue;
+        } else if path.is_dir() && depth == DEEPEST {
+            return Err(invalid!("its folders are nested over {DEEPEST} deep"));
+        } else if path.is_dir() {
+            list_parts(&path, depth + 1, parts)?;
+        } else if name.ends_with(".parquet") || name.ends_with(".pq") || is_bare_part(&path)? {
+            parts.push(path);
+        }
     }
-    let bytes = |cells: Vec<Option<Vec<u8>>>| match about.logical_type_ref() {
-        Some(LogicalType::Float16) => Ok(numbers(cells, |bytes| {
-            bytes.first_chunk().map_or(f64::NAN, |&bits| half::f16::from_le_bytes(bits).to_f64())
-        })),
-        _ if about.converted_type() == ConvertedType::DECIMAL => {
-            let signed = |bytes: Vec<u8>| {
-                let sign = if bytes.first().is_some_and(|&top| top >= 0x80) { -1 } else { 0 };
-                bytes.iter().fold(sign, |value: i128, &byte| value << 8 | i128::from(byte))
-            };
-            Ok(integers(cells.into_iter().map(|cell| cell.map(signed)).collect(), about))
-        }
-        _ => {
-            let texts =
-                cells.iter().map(|cell| str::from_utf8(cell.as_deref().unwrap_or_default()));
-            let cells = texts.collect::<std::result::Result<_, _>>();
-            cells.map(Column::Text).map_err(|_| unreadable("bytes that are not text"))
-        }
-    };
-    let unsigned =
-        matches!(about.converted_type(), ConvertedType::UINT_32 | ConvertedType::UINT_64);
-    Ok(match reader {
-        ColumnReader::BoolColumnReader(reader) => {
-            texts(read(reader, about, rows, |&flag| flag)?, |flag| flag.to_string())
-        }
-        ColumnReader::Int32ColumnReader(reader) => {
-            let widen = |&n: &i32| if unsigned { (n as u32).into() } else { n.into() };
-            integers(read(reader, about, rows, widen)?, about)
-        }
-        ColumnReader::Int64ColumnReader(reader) => {
-            let widen = |&n: &i64| if unsigned { (n as u64).into() } else { n.into() };
-            integers(read(reader, about, rows, widen)?, about)
-        }
-        ColumnReader::Int96ColumnReader(reader) => {
-            timestamps(read(reader, about, rows, |time| time.to_micros().into())?, 1_000)
-        }
-        ColumnReader::FloatColumnReader(reader) => {
-            numbers(read(reader, about, rows, |&x| x)?, f64::from)
-        }
-        ColumnReader::DoubleColumnReader(reader) => {
-            numbers(read(reader, about, rows, |&x| x)?, |x| x)
-        }
-        ColumnReader::ByteArrayColumnReader(reader) => {
-            bytes(read(reader, about, rows, |cell| cell.data().to_vec())?)?
-        }
-        ColumnReader::FixedLenByteArrayColumnReader(reader) => {
-            bytes(read(reader, about, rows, |cell| cell.data().to_vec())?)?
-        }
-    })
+    Ok(())
 }
 
-/// The next `rows` cells; `None` for a null.
-fn read<T: DataType, U>(
-    reader: &mut ColumnReaderImpl<T>,
-    about: &ColumnDescriptor,
-    rows: usize,
-    convert: impl Fn(&T::T) -> U,
-) -> Result<Vec<Option<U>>> {
-    let (mut levels, mut values) = (Vec::new(), Vec::new());
-    if reader.read_records(rows, Some(&mut levels), None, &mut values)?.0 != rows {
-        return Err(invalid!("column {} ends early", quoted(about.name())));
+/// Hive and Athena give their parts no extension.
+fn is_bare_part(path: &Path) -> Result<bool> {
+    let mut magic = Vec::new();
+    if path.extension().is_none() && path.is_file() {
+        File::open(path)?.take(4).read_to_end(&mut magic)?;
     }
-    let mut values = values.iter().map(convert);
-    let is_present = |row| levels.get(row).is_none_or(|&level| level == about.max_def_level());
-    Ok((0..rows).map(|row| if is_present(row) { values.next() } else { None }).collect())
-}
-
-fn integers(cells: Vec<Option<i128>>, about: &ColumnDescriptor) -> Column {
-    match (about.converted_type(), about.logical_type_ref()) {
-        (ConvertedType::DATE, _) => timestamps(cells, 86_400_000_000_000),
-        (ConvertedType::TIMESTAMP_MILLIS, _) => timestamps(cells, 1_000_000),
-        (ConvertedType::TIMESTAMP_MICROS, _) => timestamps(cells, 1_000),
-        (_, Some(LogicalType::Timestamp(time))) => match time.unit {
-            TimeUnit::MILLIS => timestamps(cells, 1_000_000),
-            TimeUnit::MICROS => timestamps(cells, 1_000),
-            TimeUnit::NANOS => timestamps(cells, 1),
-        },
-        (ConvertedType::DECIMAL, _) => {
-            let unit = 10_f64.powi(about.type_scale());
-            numbers(cells, |digits| digits as f64 / unit)
-        }
-        // As labels or categories, such large numbers must keep every digit.
-        _ if cells.iter().flatten().any(|n| n.abs() >> 53 > 0) => texts(cells, |n| n.to_string()),
-        _ => numbers(cells, |n| n as f64),
-    }
-}
-
-fn timestamps(cells: Vec<Option<i128>>, nanoseconds_each: i128) -> Column {
-    texts(cells, |count| match jiff::Timestamp::from_nanosecond(count * nanoseconds_each) {
-        Ok(time) => time.to_string().trim_end_matches("T00:00:00Z").to_owned(),
-        Err(_) => "a date out of range".to_owned(),
-    })
-}
-
-fn numbers<T>(cells: Vec<Option<T>>, convert: impl Fn(T) -> f64) -> Column {
-    Column::Numbers(cells.into_iter().map(|cell| cell.map_or(f64::NAN, &convert)).collect())
-}
-
-fn texts<T>(cells: Vec<Option<T>>, convert: impl Fn(T) -> String) -> Column {
-    Column::Text(cells.into_iter().map(|cell| cell.map(&convert).unwrap_or_default()).collect())
+    Ok(magic == b"PAR1")
 }

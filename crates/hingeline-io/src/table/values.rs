@@ -1,7 +1,7 @@
 //! Numbers and booleans, as people spell them.
 
 use crate::Decimal;
-use crate::frame::Cell;
+use crate::column::{Cell, MISSING};
 
 /// Whether a cell of a numeric, boolean or date column stands for no value.
 pub(crate) fn is_blank(cell: Cell<'_>) -> bool {
@@ -10,7 +10,11 @@ pub(crate) fn is_blank(cell: Cell<'_>) -> bool {
             .iter()
             .any(|blank| text.eq_ignore_ascii_case(blank))
     };
-    cell.is_missing() || matches!(cell, Cell::Text(text) if spelt(text))
+    match cell {
+        Cell::Text(text) => cell.is_missing() || spelt(text),
+        Cell::String(text) => MISSING.contains(&text.trim()) || spelt(text.trim()),
+        _ => cell.is_missing(),
+    }
 }
 
 pub(crate) fn boolean(text: &str) -> Option<bool> {
@@ -25,17 +29,45 @@ pub(crate) fn boolean(text: &str) -> Option<bool> {
 pub(crate) fn number(cell: Cell<'_>, decimal: Option<Decimal>) -> Option<f64> {
     let number = match cell {
         Cell::Number(number) => Some(number),
-        Cell::Text(text) if decimal == Some(Decimal::Comma) && text.contains('.') => {
-            dressed_number(text, decimal)
-        }
-        Cell::Text(text) => fast_float2::parse(text).ok().or_else(|| dressed_number(text, decimal)),
+        Cell::Single(number) => Some(f64::from(number)),
+        Cell::Null | Cell::Boolean(_) | Cell::Date(_) | Cell::List(_) => None,
+        Cell::String(text) => spelt_number(text.trim(), decimal),
+        Cell::Text(text) => spelt_number(text, decimal),
     };
     number.filter(|number| !number.is_nan())
 }
 
-/// A number with a decimal comma, groups of thousands, a currency sign or a per cent sign.
+#[inline]
+fn spelt_number(text: &str, decimal: Option<Decimal>) -> Option<f64> {
+    if decimal == Some(Decimal::Comma) && text.contains('.') {
+        return dressed_number(text, decimal);
+    }
+    fast_float2::parse(text).ok().or_else(|| dressed_number(text, decimal))
+}
+
+/// The seconds in a time of day or a duration, such as 9:30 or 26:00:01.5.
+pub(crate) fn clock(text: &str) -> Option<f64> {
+    let (hours, rest) = text.split_once(':')?;
+    let (minutes, seconds) = rest.split_once(':').unwrap_or((rest, "0"));
+    let minutes = minutes.parse::<u8>().ok().filter(|&count| count < 60 && minutes.len() == 2)?;
+    let seconds = seconds.parse::<f64>().ok().filter(|seconds| (0.0..61.0).contains(seconds))?;
+    Some(f64::from(hours.parse::<u32>().ok()?) * 3600.0 + f64::from(minutes) * 60.0 + seconds)
+}
+
+/// The numbers in a cell such as `[0.1, 0.2]`, or NumPy's `[0.1 0.2]`.
+pub(crate) fn list(text: &str) -> Option<Vec<f64>> {
+    let inside = text.trim().strip_prefix('[')?.strip_suffix(']')?;
+    let words = inside.split([',', ' ', '\n']).filter(|word| !word.is_empty());
+    words.map(|word| fast_float2::parse(word).ok()).collect()
+}
+
+/// A number with a decimal comma, groups of thousands, a currency sign, a per cent sign or an
+/// accountant's minus.
 fn dressed_number(text: &str, decimal: Option<Decimal>) -> Option<f64> {
-    let (sign, digits, power) = undress(text)?;
+    let Some((sign, digits, power)) = undress(text) else {
+        // The accounting format shows zero as a currency sign and a dash.
+        return (text.len() > 1 && without_currency(text) == "-").then_some(0.0);
+    };
     let read = |mark| plain_digits(digits, mark);
     let plain = match decimal {
         Some(Decimal::Point) => read(Decimal::Point)?,
@@ -49,11 +81,15 @@ fn dressed_number(text: &str, decimal: Option<Decimal>) -> Option<f64> {
 
 /// Splits a number into its sign, its digits and marks, and its power of ten.
 fn undress(text: &str) -> Option<(&str, &str, &str)> {
-    let is_dress = |c: char| matches!(c, '$' | '€' | '£' | '¥' | '₹') || c.is_whitespace();
-    let text = text.trim_start_matches('+').trim_matches(is_dress);
-    let negative = text.strip_prefix(['-', '−']);
-    let text = negative.unwrap_or(text).trim_start_matches(is_dress);
-    if !text.starts_with(|c: char| c.is_ascii_digit() || c == ',') {
+    const MINUS: [char; 3] = ['-', '−', '–'];
+    let text = without_currency(text.trim_start_matches('+'));
+    let negative = (text.strip_prefix(MINUS))
+        .or_else(|| text.strip_prefix('(')?.strip_suffix(')'))
+        .or_else(|| text.strip_suffix(MINUS));
+    let text = negative.map_or(text, without_currency);
+    if !text.starts_with(|c: char| c.is_ascii_digit() || c == ',' || c == '.')
+        || !text.contains(|c: char| c.is_ascii_digit())
+    {
         return None;
     }
     let (digits, power) = match text.strip_suffix('%') {
@@ -61,6 +97,10 @@ fn undress(text: &str) -> Option<(&str, &str, &str)> {
         None => text.split_at(text.find(['e', 'E']).unwrap_or(text.len())),
     };
     Some((if negative.is_some() { "-" } else { "" }, digits, power))
+}
+
+fn without_currency(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || "$€£¥₹₩₽₺₪".contains(c))
 }
 
 /// `digits` with a decimal point and no groups, if they are well formed for `mark`.

@@ -66,12 +66,12 @@ fn the_version_1_file_opens_and_predicts_as_it_did() {
 #[test]
 fn a_later_version_is_named() {
     let mut bytes = full_model().to_bytes().unwrap();
-    let field = br#"version\":1"#;
+    let field = br#"version\":2"#;
     let at = bytes.windows(field.len()).position(|window| window == field).unwrap();
-    bytes[at + field.len() - 1] = b'2';
+    bytes[at + field.len() - 1] = b'3';
     let (content, checksum) = bytes.split_last_chunk_mut().unwrap();
     *checksum = crc32fast::hash(content).to_le_bytes();
-    assert_refused(SavedModel::from_bytes(&bytes), &["version 2", "newer"]);
+    assert_refused(SavedModel::from_bytes(&bytes), &["version 3", "newer"]);
 }
 
 #[test]

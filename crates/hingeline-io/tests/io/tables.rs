@@ -176,14 +176,12 @@ fn numbers_as_categories_are_the_same_in_training_and_after() {
 }
 
 #[test]
-fn a_date_is_days_a_month_and_a_weekday_in_any_spelling() {
-    // A Wednesday in January, and noon on a Friday in March.
-    let mut expected = vec![vec![0.0; 20]; 2];
-    (expected[0][1], expected[0][15]) = (1.0, 1.0);
-    (expected[1][0], expected[1][3], expected[1][17]) = (30.5, 1.0, 1.0);
+fn a_date_is_the_same_days_in_any_spelling() {
+    let expected = [[0.0], [30.5]];
     for dates in [
         ["2024-01-31", "2024-03-01T12:00:00Z"],
         ["2024/1/31 00:00", "2024/3/1 12:00:00.000+01:00"],
+        ["2024-01-31T00:00+02:00", "2024-03-01 05:00:00 -0500"],
         ["31/01/2024", "01/03/2024 12:00"],
         ["1/31/24 12:00 AM", "3/1/24 12:00 PM"],
         ["31.01.2024", "1.3.2024 12:00"],

@@ -1,0 +1,243 @@
+//! Turns a frame's cells into rows of features.
+
+use foldhash::HashMap;
+use hingeline::Values;
+use hingeline::limits::MAGNITUDE;
+
+use super::dates::Dates;
+use super::{Encoded, Encoding, Kind};
+use crate::column::{Cell, List};
+use crate::error::quoted;
+use crate::rows::Rows;
+use crate::table::date;
+use crate::table::values::{self, boolean, is_blank, number};
+use crate::tally::key;
+use crate::{Frame, Result};
+
+pub(super) const UNCLEAR_DATE: &str =
+    "and the order of day and month is unclear; give --date-order day-first or month-first";
+const TOO_LARGE: &str = "which is infinite or too large";
+
+/// What is wrong with a cell.
+type Complaint = &'static str;
+
+/// For each column in use, how many cells were unlike any in training.
+#[derive(Default)]
+pub(crate) struct Surprises(Vec<u64>);
+
+impl Surprises {
+    pub fn add(&mut self, other: &Self) {
+        self.0.resize(self.0.len().max(other.0.len()), 0);
+        self.0.iter_mut().zip(&other.0).for_each(|(total, count)| *total += count);
+    }
+
+    pub fn notes(&self, encoding: &Encoding) -> Vec<String> {
+        let counts = encoding.columns.iter().zip(&self.0).filter(|(_, count)| **count > 0);
+        let note = |(encoded, count): (&Encoded, &u64)| {
+            let what = match encoded.kind {
+                Kind::Category { .. } => "a category not seen in training, which adds nothing",
+                Kind::List { .. } => "no list, which adds nothing",
+                _ => "no value, and took the training median",
+            };
+            format!("{count} cell(s) in column {} had {what}", quoted(encoding.name(encoded)))
+        };
+        counts.map(note).collect()
+    }
+}
+
+/// Finds a category by any spelling.
+#[derive(Default)]
+pub(crate) struct Categories {
+    exact: HashMap<String, u32>,
+    /// By their keys, unless several share one.
+    loose: HashMap<String, Option<u32>>,
+    typed: bool,
+}
+
+impl Categories {
+    pub fn new(values: &[String], typed: bool) -> Self {
+        let mut loose = HashMap::default();
+        for (value, place) in values.iter().zip(0..) {
+            loose
+                .entry(key(value.trim()))
+                .and_modify(|shared| *shared = None)
+                .or_insert(Some(place));
+        }
+        Self { exact: values.iter().cloned().zip(0..).collect(), loose, typed }
+    }
+
+    #[inline]
+    pub fn find(&self, text: &str) -> Option<u32> {
+        self.exact.get(text).copied().or_else(|| *self.loose.get(&key(text.trim()))?)
+    }
+
+    /// Text that spells a missing cell is one, unless training had it as typed text.
+    #[inline]
+    pub fn is_missing(&self, cell: Cell<'_>) -> bool {
+        match cell {
+            Cell::String(text) if !self.typed => Cell::Text(text.trim()).is_missing(),
+            Cell::Text(text) if self.typed && !text.is_empty() => {
+                cell.is_missing() && !self.exact.contains_key(text)
+            }
+            _ => cell.is_missing(),
+        }
+    }
+}
+
+/// An encoding, ready for the columns of one table.
+pub(crate) struct Encoder<'a> {
+    steps: Vec<Step<'a>>,
+}
+
+struct Step<'a> {
+    encoded: &'a Encoded,
+    /// Its place in the table at hand.
+    column: usize,
+    first_feature: u32,
+    categories: Categories,
+    /// For a date that counts from another, that one's place and encoding.
+    earlier: Option<(usize, &'a Dates)>,
+}
+
+impl<'a> Encoder<'a> {
+    /// `places` says where each of the encoding's names stands in the table; all those in use do.
+    pub fn new(encoding: &'a Encoding, places: &[Option<usize>]) -> Self {
+        let mut features = 0;
+        let steps = encoding.columns.iter().filter_map(|encoded| {
+            let (mut categories, mut earlier) = (Categories::default(), None);
+            match &encoded.kind {
+                Kind::Category { values, typed } => categories = Categories::new(values, *typed),
+                Kind::Date(dates) if let Some(after) = dates.after() => {
+                    earlier = places[after].zip(encoding.dates_in(after));
+                }
+                _ => {}
+            }
+            let first_feature = features;
+            features += encoded.features() as u32;
+            Some(Step {
+                encoded,
+                column: places[encoded.column]?,
+                first_feature,
+                categories,
+                earlier,
+            })
+        });
+        Self { steps: steps.collect() }
+    }
+
+    pub fn encode(&self, frame: &Frame, rows: &mut Rows) -> Result<Surprises> {
+        let mut surprises = vec![0; self.steps.len()];
+        rows.clear();
+        for row in 0..frame.rows() {
+            for (step, surprises) in self.steps.iter().zip(&mut surprises) {
+                match step.encode(frame, row, rows) {
+                    Ok(familiar) => *surprises += u64::from(!familiar),
+                    Err(complaint) => return Err(frame.blame(row, step.column, complaint)),
+                }
+            }
+            rows.end_row();
+        }
+        Ok(Surprises(surprises))
+    }
+}
+
+impl Step<'_> {
+    /// Adds a cell's features, and says whether training saw its like.
+    #[inline(always)]
+    fn encode(&self, frame: &Frame, row: usize, rows: &mut Rows) -> Result<bool, Complaint> {
+        let mut put = |feature: u32, value: f64| {
+            if value != 0.0 {
+                rows.push(self.first_feature + feature, value);
+            }
+        };
+        let cell = frame.columns[self.column].cell(row);
+        let is_missing = match &self.encoded.kind {
+            Kind::Number { median } => {
+                let value = match number(cell, frame.spellings[self.column].decimal) {
+                    Some(number) if number.abs() <= MAGNITUDE => Some(number),
+                    Some(_) => return Err(TOO_LARGE),
+                    None if is_blank(cell) => None,
+                    None => Some(flag_or_clock(cell).ok_or("which is not a number")?),
+                };
+                put(0, value.or(*median).ok_or("but this model needs every value")?);
+                value.is_none()
+            }
+            Kind::Boolean { median } if is_blank(cell) => {
+                put(0, *median);
+                true
+            }
+            Kind::Boolean { .. } => {
+                put(0, flag(cell).ok_or("which is not true or false")?);
+                false
+            }
+            Kind::Date(dates) => {
+                let days = days_in(frame, row, self.column, dates)?;
+                // Its own step blames the earlier date, if that is unreadable.
+                let earlier = |(column, dates)| days_in(frame, row, column, dates).ok()?;
+                dates.encode(days, self.earlier.and_then(earlier), &mut put);
+                days.is_none()
+            }
+            Kind::Category { .. } if self.categories.is_missing(cell) => true,
+            Kind::Category { .. } => {
+                let known = self.categories.find(&cell.text());
+                return Ok(known.map(|category| put(category, 1.0)).is_some());
+            }
+            Kind::List { width } => put_list(cell, *width, &mut put)?,
+        };
+        if is_missing && self.encoded.indicator {
+            put(self.encoded.features() as u32 - 1, 1.0);
+        }
+        Ok(!is_missing || self.encoded.indicator)
+    }
+}
+
+fn days_in(
+    frame: &Frame,
+    row: usize,
+    column: usize,
+    dates: &Dates,
+) -> Result<Option<f64>, Complaint> {
+    let cell = frame.columns[column].cell(row);
+    if is_blank(cell) {
+        return Ok(None);
+    }
+    let reading = date::in_cell(cell).ok_or("which is not a date")?;
+    let moment = reading.resolve(frame.spellings[column].date_order.or(dates.order));
+    Ok(Some(moment.ok_or(UNCLEAR_DATE)?.days(dates.offset)))
+}
+
+/// Gives a list's numbers, or says that it is missing.
+fn put_list(
+    cell: Cell<'_>,
+    width: usize,
+    mut put: impl FnMut(u32, f64),
+) -> Result<bool, Complaint> {
+    let spelt;
+    let list = match cell {
+        Cell::List(list) => list,
+        _ if is_blank(cell) => return Ok(true),
+        _ => {
+            spelt = values::list(&cell.text()).ok_or("which is not a list of numbers")?;
+            List(Values::F64(&spelt))
+        }
+    };
+    if list.len() != width {
+        return Err("whose length is not that of the first list in training");
+    }
+    let (mut feature, mut is_finite) = (0, true);
+    list.iter().for_each(|value| {
+        put(feature, value);
+        (feature, is_finite) = (feature + 1, is_finite & (value.abs() <= MAGNITUDE));
+    });
+    if is_finite { Ok(false) } else { Err("in which a number is missing, infinite or too large") }
+}
+
+fn flag(cell: Cell<'_>) -> Option<f64> {
+    let word = boolean(cell.text().trim()).map(f64::from);
+    word.or_else(|| number(cell, None).filter(|&number| number == 0.0 || number == 1.0))
+}
+
+#[cold]
+fn flag_or_clock(cell: Cell<'_>) -> Option<f64> {
+    flag(cell).or_else(|| values::clock(cell.text().trim()))
+}

@@ -1,0 +1,87 @@
+//! One column across all the frames of a table, and a choice of its rows.
+
+use crate::column::Cell;
+use crate::{Error, Frame};
+
+/// Where a cell is: its frame and its row.
+pub(super) type Place = (usize, usize);
+
+#[derive(Clone, Copy)]
+pub(super) struct Whole<'a> {
+    pub frames: &'a [Frame],
+    pub column: usize,
+}
+
+/// Some of a table's rows: for each frame, those of its own.
+pub(super) struct Chosen(Vec<Vec<u32>>);
+
+impl Chosen {
+    /// `rows` are numbered through the table, in increasing order. `None` stands for all.
+    pub fn new(frames: &[Frame], mut rows: Option<&[u32]>) -> Self {
+        let mut end = 0;
+        let own = frames.iter().map(|frame| {
+            let start = end;
+            end += frame.rows() as u32;
+            let Some(rest) = &mut rows else { return (0..end - start).collect() };
+            let own;
+            (own, *rest) = rest.split_at(rest.partition_point(|&row| row < end));
+            own.iter().map(|row| row - start).collect()
+        });
+        Self(own.collect())
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        let frames = self.0.iter().enumerate();
+        frames.flat_map(|(frame, rows)| rows.iter().map(move |&row| (frame, row as usize)))
+    }
+
+    /// At most about `count` places, evenly spread.
+    pub fn sample(&self, count: usize) -> Vec<Place> {
+        let all: usize = self.0.iter().map(Vec::len).sum();
+        self.places().step_by(all.div_ceil(count).max(1)).collect()
+    }
+}
+
+impl<'a> Whole<'a> {
+    pub fn cells(self) -> impl Iterator<Item = (Place, Cell<'a>)> {
+        self.frames.iter().enumerate().flat_map(move |(at, frame)| {
+            let column = &frame.columns[self.column];
+            (0..column.rows()).map(move |row| ((at, row), column.cell(row)))
+        })
+    }
+
+    /// The cells that are not missing.
+    pub fn filled(self) -> impl Iterator<Item = (Place, Cell<'a>)> {
+        self.cells().filter(|(_, cell)| !cell.is_missing())
+    }
+
+    pub fn cells_in(self, chosen: &Chosen) -> impl Iterator<Item = Cell<'a>> {
+        self.frames.iter().zip(&chosen.0).flat_map(move |(frame, rows)| {
+            let column = &frame.columns[self.column];
+            rows.iter().map(move |&row| column.cell(row as usize))
+        })
+    }
+
+    pub fn at(self, (frame, row): Place) -> Cell<'a> {
+        self.frames[frame].columns[self.column].cell(row)
+    }
+
+    pub fn name(self) -> &'a str {
+        &self.frames[0].names[self.column]
+    }
+
+    pub fn blame(self, (frame, row): Place, complaint: &str) -> Error {
+        self.frames[frame].blame(row, self.column, complaint)
+    }
+}
+
+/// The median of some values, or 0 if there are none.
+pub(super) fn median(mut values: Vec<f64>) -> f64 {
+    let count = values.len();
+    if count == 0 {
+        return 0.0;
+    }
+    let (below, &mut middle, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
+    let lower = below.iter().copied().reduce(f64::max).filter(|_| count.is_multiple_of(2));
+    lower.map_or(middle, |lower| lower.midpoint(middle))
+}

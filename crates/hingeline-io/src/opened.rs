@@ -1,0 +1,98 @@
+//! Opens data of any format with the reader that it calls for.
+
+use std::path::Path;
+
+use crate::array::Features;
+use crate::batches::Request;
+use crate::error::invalid;
+use crate::source::Source;
+use crate::table::Expected;
+use crate::text::Blocks;
+use crate::{Inputs, ReadOptions, Result, TableSource, foreign, libsvm};
+
+/// An opened data file.
+pub(crate) enum Opened<'a> {
+    Text(Text<'a>),
+    Array(Features),
+}
+
+/// A file that is parsed as it is read.
+pub(crate) enum Text<'a> {
+    Libsvm(Blocks<'a>),
+    Table(TableSource<'a>),
+}
+
+impl<'a> Text<'a> {
+    /// `is_libsvm` is the answer if the first lines give none; `None` rules LIBSVM text out.
+    fn new(
+        blocks: Blocks<'a>,
+        options: &ReadOptions,
+        is_libsvm: Option<bool>,
+        expected: Option<&Expected<'_>>,
+        notes: &mut Vec<String>,
+    ) -> Result<Self> {
+        if options.separator.is_none() {
+            foreign::check_text(blocks.head())?;
+            if is_libsvm.is_some_and(|unclear| libsvm::is_libsvm(blocks.head()).unwrap_or(unclear))
+            {
+                return Ok(Self::Libsvm(blocks));
+            }
+        }
+        TableSource::from_text(blocks, options, expected, notes).map(Self::Table)
+    }
+}
+
+impl<'a> Opened<'a> {
+    /// `request` is that of the model that the data are for, if there is one.
+    pub fn new(
+        path: &Path,
+        options: &ReadOptions,
+        request: Option<&Request<'_>>,
+        notes: &mut Vec<String>,
+    ) -> Result<Self> {
+        let expected = request.map(|request| request.inputs.expected(request.features));
+        let format_1 = expected.as_ref().is_some_and(|expected| expected.format_1);
+        let table = |table| Self::Text(Text::Table(table));
+        let opened = if path.is_dir() {
+            let parts = TableSource::from_parquet_folder(path, format_1)?;
+            table(parts.ok_or_else(|| invalid!("this is a folder, and holds no Parquet files"))?)
+        } else {
+            match Source::open(path, options)? {
+                Source::Npy(bytes) => Self::Array(Features::from_npy(&bytes)?),
+                Source::Npz(bytes) => Self::Array(Features::from_npz(&bytes)?),
+                Source::Parquet(bytes) => table(TableSource::from_parquet(bytes, format_1)?),
+                Source::Text(blocks) => {
+                    let trained_on_libsvm =
+                        matches!(request, Some(Request { inputs: Inputs::Indices { .. }, .. }));
+                    let name = path.to_string_lossy().to_lowercase();
+                    let named_table =
+                        name.rsplit('.').take(2).any(|end| end == "csv" || end == "tsv");
+                    let is_libsvm = (!named_table).then_some(trained_on_libsvm);
+                    Self::Text(Text::new(blocks, options, is_libsvm, expected.as_ref(), notes)?)
+                }
+            }
+        };
+        opened.check(options).map(|()| opened)
+    }
+
+    /// An option that means nothing for this format must not be dropped in silence.
+    fn check(&self, options: &ReadOptions) -> Result<()> {
+        let (format, is_table, is_array) = match self {
+            Self::Text(Text::Table(_)) => ("a table", true, false),
+            Self::Text(Text::Libsvm(_)) => ("LIBSVM text", false, false),
+            Self::Array(_) => ("an array", false, true),
+        };
+        let misplaced = [
+            ("--labels", options.labels.is_some() && !is_array),
+            ("--target", options.target.is_some() && !is_table),
+            ("--weight", options.weight.is_some() && !is_table),
+            ("--ignore", !options.ignore.is_empty() && !is_table),
+            ("--numeric", !options.numeric.is_empty() && !is_table),
+            ("--categorical", !options.categorical.is_empty() && !is_table),
+        ];
+        match misplaced.iter().find(|(_, misplaced)| *misplaced) {
+            Some((option, _)) => Err(invalid!("{option} does not apply: this is {format}")),
+            None => Ok(()),
+        }
+    }
+}
