@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use hingeline_io::{Dataset, DateOrder, Decimal, ReadOptions, SavedModel};
+use hingeline_io::{Dataset, DateOrder, Decimal, Folds, RawData, ReadOptions, SavedModel};
 
 use crate::console::print_notes;
 use crate::watch::reading;
@@ -100,11 +100,16 @@ impl ReadArgs {
 impl DataArgs {
     /// Reads training data, and prints the notes on them.
     pub fn for_training(&self, threads: usize) -> Result<Dataset> {
+        Ok(self.raw(threads)?.encode(None, Folds::Never)?)
+    }
+
+    /// Reads training data with nothing learnt from them yet, and prints the notes on them.
+    pub fn raw(&self, threads: usize) -> Result<RawData> {
         let path = &self.path;
-        let dataset =
-            reading(path, self.read.options(threads), |options| Dataset::read(path, options))?;
-        print_notes(&dataset.notes);
-        Ok(dataset)
+        let raw =
+            reading(path, self.read.options(threads), |options| RawData::read(path, options))?;
+        print_notes(raw.notes());
+        Ok(raw)
     }
 
     /// Reads the data as `saved`'s features and classes, and prints the notes on them.

@@ -1,8 +1,8 @@
 //! Labelled data, read whole from a file of any format.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use hingeline::{Data, Fill, Matrix, MatrixBuf};
+use hingeline::{Data, FoldEncoder, Matrix, MatrixBuf};
 
 use crate::array::{Features, read_labels};
 use crate::batches::Request;
@@ -11,14 +11,15 @@ use crate::error::{in_file, invalid};
 use crate::labels::{Labels, UNKNOWN};
 use crate::opened::{Opened, Text};
 use crate::rows::Assembler;
-use crate::{Classes, Inputs, ReadOptions, Result, SavedModel, libsvm};
+use crate::{Classes, Inputs, ReadOptions, Result, SavedModel, Table, libsvm};
 
 /// Features, with a class for each row.
 pub struct Dataset {
     features: Features,
     /// The rows whose label is one of the classes, unless all are.
     known: Option<Vec<u32>>,
-    fills: Vec<Fill>,
+    /// The cells behind the features, if folds will need them.
+    table: Option<Table>,
     /// The class number of each row.
     pub labels: Vec<u32>,
     /// The label of each class.
@@ -33,11 +34,84 @@ pub struct Dataset {
     pub notes: Vec<String>,
 }
 
+/// Labelled data that nothing has been learnt from yet, so that rows can be held out first.
+pub struct RawData {
+    /// For a table, with no features so far.
+    dataset: Dataset,
+    file: PathBuf,
+}
+
+/// Whether folds will follow, for which a table may have to stay in memory beside its features.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Folds {
+    /// As in tuning and calibration.
+    Expected,
+    /// Only plain fits.
+    Never,
+}
+
+impl RawData {
+    /// Reads training data of any format. `-` is standard input.
+    pub fn read(path: &Path, options: &ReadOptions) -> Result<Self> {
+        Ok(Self { dataset: Dataset::read_raw(path, options)?, file: path.to_owned() })
+    }
+
+    /// The label of each class.
+    pub fn classes(&self) -> &Classes {
+        &self.dataset.classes
+    }
+
+    /// What the user should know about how the data were read.
+    pub fn notes(&self) -> &[String] {
+        &self.dataset.notes
+    }
+
+    /// The labels and weights, for [`hingeline::Split`]. A table has no features yet.
+    pub fn labels(&self) -> Result<Data<'_>> {
+        self.dataset.data()
+    }
+
+    /// The features of every row. A table's encoding is learnt from the `training` rows, or all.
+    pub fn encode(self, training: Option<&[u32]>, folds: Folds) -> Result<Dataset> {
+        let Self { mut dataset, file } = self;
+        let Some(table) = dataset.table.take() else { return Ok(dataset) };
+        in_file(&file, || {
+            let encoding = table.learn(training)?;
+            dataset.treatments = table.treatments(&encoding);
+            dataset.features = Features::Owned(match folds {
+                Folds::Expected if encoding.varies_by_fold() => {
+                    dataset.table.insert(table).encode(&encoding)?
+                }
+                _ => table.into_features(&encoding)?,
+            });
+            dataset.inputs = Inputs::Table(encoding);
+            Ok(())
+        })?;
+        Ok(dataset)
+    }
+}
+
+impl FoldEncoder for Dataset {
+    fn encode_fold(&self, training: &[u32]) -> hingeline::Result<Option<MatrixBuf>> {
+        match (&self.table, &self.inputs) {
+            (Some(table), Inputs::Table(encoding)) => {
+                table.for_folds(encoding).encode_fold(training)
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
 impl Dataset {
     /// Reads training data: LIBSVM text, a table, or an array. `-` is standard input.
     ///
-    /// A `.npy` file of f32 or f64 in row order is mapped, not copied.
+    /// A `.npy` file of f32 or f64 in row order is mapped, not copied. A table's encoding is learnt
+    /// from all its rows, and again in each fold; to hold rows out, start from [`RawData`].
     pub fn read(path: &Path, options: &ReadOptions) -> Result<Self> {
+        RawData::read(path, options)?.encode(None, Folds::Expected)
+    }
+
+    fn read_raw(path: &Path, options: &ReadOptions) -> Result<Self> {
         in_file(path, || {
             let mut notes = Vec::new();
             let (features, labels, inputs) = match Opened::new(path, options, None, &mut notes)? {
@@ -61,13 +135,15 @@ impl Dataset {
                     let labelled = Labelled::read(table, options, usize::MAX, &mut notes)?;
                     let weights = labelled.weights()?;
                     let Labelled { table, labels, classes } = labelled;
-                    let encoding = table.learn(None)?;
-                    let treatments = table.treatments(&encoding);
-                    let features = Features::Owned(table.into_features(&encoding)?);
-                    let fills = encoding.fills();
-                    let dataset =
-                        Self::new(features, &labels, classes, Inputs::Table(encoding), notes);
-                    return Ok(Self { fills, weights, treatments, ..dataset });
+                    let none = MatrixBuf::dense(Vec::<f32>::new(), table.rows(), 0)?;
+                    let dataset = Self::new(
+                        Features::Owned(none),
+                        &labels,
+                        classes,
+                        Inputs::Positions,
+                        notes,
+                    );
+                    return Ok(Self { table: Some(table), weights, ..dataset });
                 }
             };
             let labels_file = options.labels.as_deref().unwrap_or(path);
@@ -132,7 +208,7 @@ impl Dataset {
         Self {
             features,
             known,
-            fills: Vec::new(),
+            table: None,
             labels,
             classes,
             weights: None,
@@ -166,8 +242,8 @@ impl Dataset {
 
     /// The rows with their labels and weights. Any whose label a model lacks are not in use.
     pub fn data(&self) -> Result<Data<'_>> {
-        let mut data = Data::new(self.matrix(), &self.labels, self.classes.count())?
-            .with_fills(&self.fills)?;
+        let mut data =
+            Data::new(self.matrix(), &self.labels, self.classes.count())?.with_encoder(self);
         if let Some(weights) = &self.weights {
             data = data.with_weights(weights)?;
         }

@@ -43,7 +43,7 @@ mod text;
 
 pub use classes::Classes;
 pub use column::{Cells, Column, Lists, Strings};
-pub use dataset::Dataset;
+pub use dataset::{Dataset, Folds, RawData};
 pub use encoder::{Encoding, Table};
 pub use error::{Cause, Error, Result};
 pub use export::LiblinearSolver;

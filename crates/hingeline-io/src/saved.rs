@@ -40,7 +40,8 @@ pub struct SavedModel {
     pub fingerprint: Option<u64>,
     /// Whatever the interface that made it needs to restore its own parameters.
     pub interface: serde_json::Value,
-    /// Whether it came from LIBLINEAR's model file, which records neither C nor a certificate.
+    /// Whether its weights are no fit of ours, and so have no certificate: they came from
+    /// LIBLINEAR's model file, or were edited in Python.
     pub imported: bool,
 }
 

@@ -1,7 +1,7 @@
 //! Labelled rows, borrowed from the caller.
 
 use crate::error::{check_len, check_limit, check_setting};
-use crate::{Error, Fill, Matrix, Result, limits};
+use crate::{Error, FoldEncoder, Matrix, Result, limits};
 
 /// Features with a class for each row, and optionally weights and a choice of rows.
 #[derive(Clone, Copy, Debug)]
@@ -11,7 +11,7 @@ pub struct Data<'a> {
     pub(crate) classes: usize,
     pub(crate) weights: Option<&'a [f64]>,
     pub(crate) subset: Option<&'a [u32]>,
-    pub(crate) fills: &'a [Fill],
+    pub(crate) encoder: Option<&'a dyn FoldEncoder>,
 }
 
 impl<'a> Data<'a> {
@@ -21,7 +21,7 @@ impl<'a> Data<'a> {
         check_limit("classes", classes, limits::CLASSES)?;
         match labels.iter().position(|&label| label as usize >= classes) {
             Some(row) => Err(Error::Label { row, label: labels[row], classes }),
-            None => Ok(Self { x, labels, classes, weights: None, subset: None, fills: &[] }),
+            None => Ok(Self { x, labels, classes, weights: None, subset: None, encoder: None }),
         }
     }
 
@@ -42,12 +42,11 @@ impl<'a> Data<'a> {
         Ok(Self { subset: Some(rows), ..self })
     }
 
-    /// Says which columns have missing cells. A fit on a subset then fills them with that subset's
-    /// medians, in a copy of its rows.
-    pub fn with_fills(self, fills: &'a [Fill]) -> Result<Self> {
-        let valid = fills.iter().all(|fill| fill.column.max(fill.indicator) < self.x.columns());
-        check_setting(valid, "a fill", "must name columns of the matrix")?;
-        Ok(Self { fills, ..self })
+    /// Names what made the features, so that tuning and calibration have it learn again in each
+    /// fold. A plain fit takes the matrix as it is.
+    #[must_use]
+    pub fn with_encoder(self, encoder: &'a dyn FoldEncoder) -> Self {
+        Self { encoder: Some(encoder), ..self }
     }
 
     /// The whole matrix, whatever the subset.

@@ -118,9 +118,6 @@ impl Settings {
 
     /// Finds the optimum, with an observer, a way to cancel or a warm start.
     pub fn fit_with(&self, data: &Data<'_>, control: Control<'_>) -> Result<Fit> {
-        if data.subset.is_some() && !data.fills.is_empty() {
-            return crate::selection::fills::fit(self, data, control);
-        }
         if self.optimizer != crate::Optimizer::Exact {
             return crate::descent::fit(self, data, control);
         }

@@ -52,7 +52,8 @@ pub use fit::{Certificate, Fit, Multipliers, Stop};
 pub use matrix::{Matrix, MatrixBuf, Values, ValuesBuf};
 pub use model::{Boundary, Geometry, Influence, Link, Model, Place, RowGeometry, Scorer};
 pub use selection::{
-    ClassFigures, Evaluation, Fill, Grid, Metric, Path, PathPoint, Search, Split, Trial, Tuned,
+    ClassFigures, Evaluation, FoldEncoder, Grid, Metric, Path, PathPoint, Search, Split, Trial,
+    Tuned, median,
 };
 pub use settings::{Bias, ClassWeight, Loss, Multiclass, Settings, SettingsBuilder, Strength};
 pub use threads::with_threads;

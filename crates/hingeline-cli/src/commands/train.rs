@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use hingeline::{Data, Fit, Metric, Settings, Split};
-use hingeline_io::{Dataset, Dealing, OutputFile, SavedModel, Shards};
+use hingeline_io::{Dataset, Dealing, Folds, OutputFile, RawData, SavedModel, Shards};
 use serde_json::json;
 
 use crate::console::{self, note, out};
@@ -63,9 +63,10 @@ pub fn run(args: Args) -> Result<Status> {
     if args.stream {
         return run_streamed(&args, file);
     }
-    let dataset = args.data.for_training(args.settings.threads)?;
-    let settings = args.settings.resolve(&dataset.classes)?;
-    let split = args.output.split(&dataset, &settings)?;
+    let raw = args.data.raw(args.settings.threads)?;
+    let settings = args.settings.resolve(raw.classes())?;
+    let folds = if args.output.probabilities { Folds::Expected } else { Folds::Never };
+    let (dataset, split) = args.output.encode(raw, &settings, folds)?;
     let (training, holdout) = parts(&dataset, split.as_ref())?;
     let fit = watched("training", |control| settings.fit_with(&training, control));
     let fit = fit.map_err(|error| hingeline_io::Error::from(error).in_file(&args.data.path))?;
@@ -117,12 +118,18 @@ impl OutputArgs {
         console::create(&self.output, inputs)
     }
 
-    /// The split that `--holdout` asks for.
-    pub fn split(&self, dataset: &Dataset, settings: &Settings) -> Result<Option<Split>> {
-        let Some(share) = self.holdout else { return Ok(None) };
-        let split = Split::holdout(&dataset.data()?, share, settings.seed)?;
-        ensure!(!split.validation.is_empty(), "--holdout {share} keeps no row out");
-        Ok(Some(split))
+    /// The features, learnt without the rows that `--holdout` keeps out, and that split.
+    pub fn encode(
+        &self,
+        raw: RawData,
+        settings: &Settings,
+        folds: Folds,
+    ) -> Result<(Dataset, Option<Split>)> {
+        let labels = raw.labels()?;
+        let split =
+            self.holdout.map(|share| Split::holdout(&labels, share, settings.seed)).transpose()?;
+        let training = split.as_ref().map(|split| &split.training[..]);
+        Ok((raw.encode(training, folds)?, split))
     }
 
     /// Calibrates the fit if that was asked for, and joins it with what the data said.

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use hingeline::{Grid, Metric, Path, Search, Split, Trial};
-use hingeline_io::SavedModel;
+use hingeline_io::{Folds, SavedModel};
 
 use super::train::{OutputArgs, parts};
 use crate::Status;
@@ -58,9 +58,9 @@ pub fn run(args: Args) -> Result<Status> {
     ensure!(args.grid.iter().all(|c| c.is_finite()), "each C in --grid must be finite");
     args.settings.check()?;
     let file = args.output.create(&args.data.paths())?;
-    let dataset = args.data.for_training(args.settings.threads)?;
-    let settings = args.settings.resolve(&dataset.classes)?;
-    let split = args.output.split(&dataset, &settings)?;
+    let raw = args.data.raw(args.settings.threads)?;
+    let settings = args.settings.resolve(raw.classes())?;
+    let (dataset, split) = args.output.encode(raw, &settings, Folds::Expected)?;
     let (training, holdout) = parts(&dataset, split.as_ref())?;
 
     let tuned = watched("training", |control| {

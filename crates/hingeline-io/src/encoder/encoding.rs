@@ -1,6 +1,5 @@
 //! How each column of a table becomes features.
 
-use hingeline::Fill;
 use serde::{Deserialize, Serialize};
 
 use super::dates::Dates;
@@ -93,21 +92,6 @@ impl Encoding {
     /// The number of features.
     pub fn features(&self) -> usize {
         self.columns.iter().map(Encoded::features).sum()
-    }
-
-    /// The features that hold a median where their cell was missing.
-    pub(crate) fn fills(&self) -> Vec<Fill> {
-        let (mut fills, mut column) = (Vec::new(), 0);
-        for encoded in &self.columns {
-            let next = column + encoded.features();
-            if let (true, Kind::Number { median: Some(value) } | Kind::Boolean { median: value }) =
-                (encoded.indicator, &encoded.kind)
-            {
-                fills.push(Fill { column, indicator: next - 1, value: *value });
-            }
-            column = next;
-        }
-        fills
     }
 
     /// A name for each feature.

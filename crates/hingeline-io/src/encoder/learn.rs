@@ -1,12 +1,13 @@
 //! Learns an encoding from some of a table's rows.
 
 use hingeline::limits::FEATURES;
+use hingeline::median;
 use rayon::prelude::*;
 
 use super::dates::{Cycle, Dates, Trend};
 use super::roles::{Role, Verdict};
 use super::trend::Start;
-use super::whole::{Chosen, Whole, median};
+use super::whole::{Chosen, Whole};
 use super::{Encoded, Encoding, Kind, Table};
 use crate::Result;
 use crate::column::Cell;
@@ -52,7 +53,7 @@ impl Table {
         Whole { frames: &self.frames, column }
     }
 
-    fn chosen(&self, rows: Option<&[u32]>) -> Result<Chosen> {
+    pub(super) fn chosen(&self, rows: Option<&[u32]>) -> Result<Chosen> {
         let is_valid = |rows: &[u32]| {
             rows.is_sorted() && rows.last().is_some_and(|&last| (last as usize) < self.rows())
         };
@@ -64,7 +65,12 @@ impl Table {
         Ok(Chosen::new(&self.frames, rows))
     }
 
-    fn learn_column(&self, column: usize, chosen: &Chosen, is_all: bool) -> Option<Encoded> {
+    pub(super) fn learn_column(
+        &self,
+        column: usize,
+        chosen: &Chosen,
+        is_all: bool,
+    ) -> Option<Encoded> {
         let (Verdict { role, blanks, .. }, cells) =
             (&self.verdicts[column], || self.whole(column).cells_in(chosen));
         let kind = match role {
@@ -104,11 +110,11 @@ impl Table {
         };
         let mut values = Vec::with_capacity(self.rows());
         self.whole(column).cells_in(chosen).filter_map(value).for_each(|value| values.push(value));
-        median(values)
+        median(values).unwrap_or(0.0)
     }
 
     /// `dates`, with the bounds and the median that its trend has on the chosen rows.
-    fn with_range(&self, dates: Dates, column: usize, chosen: &Chosen) -> Dates {
+    pub(super) fn with_range(&self, dates: Dates, column: usize, chosen: &Chosen) -> Dates {
         let Trend::Within { after, .. } = dates.trend else { return dates };
         let days = |column, place| self.days(column, self.whole(column).at(place));
         let since = |place| after.map_or(Some(dates.origin), |earlier| days(earlier, place));
@@ -118,7 +124,11 @@ impl Table {
             .collect();
         let [low, high] =
             [f64::min, f64::max].map(|end| elapsed.iter().copied().reduce(end).unwrap_or(0.0));
-        Dates { trend: Trend::Within { low, high, after }, median: median(elapsed), ..dates }
+        Dates {
+            trend: Trend::Within { low, high, after },
+            median: median(elapsed).unwrap_or(0.0),
+            ..dates
+        }
     }
 }
 

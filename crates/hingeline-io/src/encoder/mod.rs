@@ -8,6 +8,7 @@ mod binding;
 pub(crate) mod dates;
 mod encode;
 mod encoding;
+mod folds;
 mod keys;
 mod labelled;
 mod learn;

@@ -74,14 +74,3 @@ impl<'a> Whole<'a> {
         self.frames[frame].blame(row, self.column, complaint)
     }
 }
-
-/// The median of some values, or 0 if there are none.
-pub(super) fn median(mut values: Vec<f64>) -> f64 {
-    let count = values.len();
-    if count == 0 {
-        return 0.0;
-    }
-    let (below, &mut middle, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
-    let lower = below.iter().copied().reduce(f64::max).filter(|_| count.is_multiple_of(2));
-    lower.map_or(middle, |lower| lower.midpoint(middle))
-}

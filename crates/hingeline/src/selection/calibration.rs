@@ -4,6 +4,7 @@
 //! it is Platt's sigmoid. It minimises the cross-entropy to targets that are smoothed towards the
 //! classes' shares, which keeps a finite on separable rows and the mean probabilities true.
 
+use super::encoder::FoldFeatures;
 use super::folds::FoldFit;
 use crate::error::{check_len, check_setting};
 use crate::matrix::Moments;
@@ -23,14 +24,16 @@ impl Settings {
         let model = &fit.model;
         check_len("features", model.features(), data.x.columns())?;
         check_len("scores", model.score_count(), self.scores_for(data.classes))?;
-        let mean = Moments::of(data).mean;
         let classes: Vec<usize> = (0..model.classes()).filter(|&c| !model.is_absent(c)).collect();
         let mut sample = Sample { classes: classes.len(), ..Sample::default() };
         for split in Split::folds(data, FOLDS, self.seed)? {
+            let features = FoldFeatures::new(data, &split.training)?;
+            let data = &features.apply(data);
             let (training, validation) = split.apply(data)?;
-            let fold = FoldFit::new(self, &training, Control { warm_start: Some(fit), ..control })?;
+            let warm_start = Some(fit).filter(|_| data.x.columns() == model.features());
+            let fold = FoldFit::new(self, &training, Control { warm_start, ..control })?;
             // Each fold's own bias shifts all its scores, which says nothing about a row.
-            let centred = centred(fold.model(), &mean)?;
+            let centred = centred(fold.model(), data)?;
             let scores = centred.scores_of(&validation, self.threads)?;
             for (row, scores) in validation.rows().zip(scores.chunks(model.score_count())) {
                 let Ok(label) = classes.binary_search(&(data.labels[row] as usize)) else {
@@ -47,7 +50,7 @@ impl Settings {
         check_setting(any, "calibration", "needs held-out rows with a weight above zero")?;
 
         let (scale, fitted) = sample.fit();
-        let centre = centred(model, &mean)?;
+        let centre = centred(model, data)?;
         let shift = |score: usize| scale * (centre.bias()[score] - model.bias()[score]);
         let mut offsets = vec![Model::ABSENT_BIAS; model.score_count()];
         match &mut offsets[..] {
@@ -63,7 +66,8 @@ impl Settings {
 }
 
 /// The same weights, with the bias that scores the mean row as zero.
-fn centred(model: &Model, mean: &[f64]) -> Result<Model> {
+fn centred(model: &Model, data: &Data<'_>) -> Result<Model> {
+    let mean = Moments::of(data).mean;
     let mut bias = vec![0.0; model.score_count()];
     for (weights, mean) in model.weights().chunks(bias.len()).zip(mean) {
         bias.iter_mut().zip(weights).for_each(|(bias, weight)| *bias -= weight * mean);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::units::{Column, live_columns};
 use crate::error::check_setting;
 use crate::matrix::Moments;
-use crate::{Data, Fill, Loss, Result, Settings};
+use crate::{Data, Loss, Result, Settings, median};
 
 /// The values of C on a path.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,7 +65,7 @@ fn decades(settings: &Settings, data: &Data<'_>, l1_ratios: &[f64]) -> Vec<i32> 
         (Vec::new(), 1.0, moments.squares.iter().filter(|&&sum| sum > 0.0).count() as f64)
     } else {
         let columns = live_columns(data, &moments);
-        let median = Fill::median(columns.iter().map(Column::entry_square).collect());
+        let median = median(columns.iter().map(Column::entry_square).collect());
         let entries = columns.iter().map(|column| column.density).sum();
         (columns, median.unwrap_or(1.0), entries)
     };

@@ -1,7 +1,7 @@
 //! Judging and choosing models: metrics, folds, paths over C and calibration.
 
 mod calibration;
-pub(crate) mod fills;
+mod encoder;
 mod folds;
 mod grid;
 mod metrics;
@@ -9,7 +9,7 @@ mod path;
 mod trail;
 mod units;
 
-pub use fills::Fill;
+pub use encoder::{FoldEncoder, median};
 pub use folds::Split;
 pub use grid::Grid;
 pub use metrics::{ClassFigures, Evaluation, Metric};

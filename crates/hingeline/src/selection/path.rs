@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::encoder::FoldFeatures;
 use super::folds::{Counted, FoldFit};
 use super::metrics::mean;
 use super::trail::Trail;
@@ -61,7 +62,7 @@ pub struct Trial<'a> {
     pub point: usize,
     /// How many fits the whole search takes.
     pub total: usize,
-    /// The model of that fold's training rows.
+    /// The model of that fold's training rows, on the fold's own features if it has any.
     pub model: &'a crate::Model,
     /// The outer steps that it took.
     pub steps: usize,
@@ -233,7 +234,9 @@ impl Walk<'_> {
     fn fold(&self, fold: usize) -> Result<Vec<Outcome>> {
         let Split { training, validation } = &self.splits[fold];
         let sides = [training, validation].map(|rows| Counted::new(self.data, rows));
-        let (training, validation) = (sides[0].apply(self.data)?, sides[1].apply(self.data)?);
+        let features = FoldFeatures::new(self.data, training)?;
+        let data = features.apply(self.data);
+        let (training, validation) = (sides[0].apply(&data)?, sides[1].apply(&data)?);
         let mut outcomes = vec![Outcome::default(); self.points.len()];
         for first in (0..self.points.len()).step_by(self.rising.len()) {
             let mut trail = Trail::default();

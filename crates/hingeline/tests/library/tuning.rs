@@ -176,27 +176,37 @@ fn a_search_that_cannot_be_done_says_why() {
     assert_eq!(Search::default().path(&hinge, &data, &folds, cancelled), Err(Error::Interrupted));
 }
 
+/// Gives each fold the labels as a feature, beside a column of zeros, and notes what it learnt from.
+struct Revealing<'a>(&'a [u32], std::sync::Mutex<Vec<Vec<u32>>>);
+
+impl hingeline::FoldEncoder for Revealing<'_> {
+    fn encode_fold(&self, training: &[u32]) -> hingeline::Result<Option<hingeline::MatrixBuf>> {
+        self.1.lock().unwrap().push(training.to_vec());
+        let values: Vec<f64> = self.0.iter().flat_map(|&label| [f64::from(label), 0.0]).collect();
+        hingeline::MatrixBuf::dense(values, self.0.len(), 2).map(Some)
+    }
+}
+
 #[test]
-fn held_out_rows_do_not_decide_how_missing_cells_are_filled() {
-    // The median is 2.5 in the first six rows, and 4 with the held-out ones.
-    let table = |fill: f64| {
-        let values = [
-            1.0, 0.0, 2.0, 0.0, fill, 1.0, 3.0, 0.0, 4.0, 0.0, fill, 1.0, 50.0, 0.0, 60.0, 0.0,
-            70.0, 0.0,
-        ];
-        Sample::new(&values, &[0, 0, 0, 1, 1, 0, 1, 1, 1])
+fn each_fold_has_the_features_that_its_own_training_rows_give() {
+    let labels: Vec<u32> = (0..40).map(|row| row % 2).collect();
+    let (sample, settings) = (Sample::new(&[0.0; 40], &labels), Settings::default());
+    let encoder = Revealing(&labels, Default::default());
+    let data = sample.data().with_encoder(&encoder);
+    let splits = Split::folds(&data, 5, settings.seed).unwrap();
+    let mut expected: Vec<_> = splits.iter().map(|split| split.training.clone()).collect();
+    expected.sort();
+    let asked = || {
+        let mut asked = std::mem::take(&mut *encoder.1.lock().unwrap());
+        asked.sort();
+        asked
     };
-    let (whole, own, rows) = (table(4.0), table(2.5), [0, 1, 2, 3, 4, 5]);
-    let fills = [hingeline::Fill { column: 0, indicator: 1, value: 4.0 }];
-    let scores = |data: hingeline::Data| {
-        let fit = Settings::default().fit(&data.with_subset(&rows).unwrap()).unwrap();
-        fit.model.scores(data.matrix(), 1).unwrap()
-    };
-    let apart = |a: Vec<f64>| {
-        a.iter().zip(scores(own.data())).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
-    };
-    assert!(apart(scores(whole.data().with_fills(&fills).unwrap())) < 1e-8);
-    assert!(apart(scores(whole.data())) > 0.1);
+
+    let tuned = Search::default().tune(&settings, &data, &splits, Control::default()).unwrap();
+    assert_eq!((tuned.path.best().validation, tuned.fit.model.features()), (1.0, 1));
+    assert_eq!(asked(), expected);
+    settings.calibrate(&data, &tuned.fit, Control::default()).unwrap();
+    assert_eq!(asked(), expected);
 }
 
 fn default_grid(sample: &Sample) -> Vec<f64> {
