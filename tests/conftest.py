@@ -42,3 +42,9 @@ def command():
         return result.stdout
 
     return run
+
+
+@pytest.fixture
+def scratch(monkeypatch, tmp_path):
+    """Makes an empty folder the current one."""
+    monkeypatch.chdir(tmp_path)

@@ -74,7 +74,10 @@ pub(crate) fn check_text(head: &[u8]) -> Result<(), Error> {
     } else if ["{\"", "[{", "[[", "[\""].iter().any(|opening| dense.starts_with(opening)) {
         Err(refusal("one JSON document", "save it as JSON Lines, with one object on each line"))
     } else if is_vowpal_wabbit(&text) {
-        Err(refusal("Vowpal Wabbit's format", "save it as LIBSVM text or CSV"))
+        Err(refusal(
+            "Vowpal Wabbit's format",
+            "save it as LIBSVM text; if it is a table, give --separator",
+        ))
     } else {
         Ok(())
     }

@@ -162,7 +162,7 @@ fn clear_header(rows: &[Row<'_>], width: usize, typed: &[bool]) -> Option<usize>
 fn has_names<T: AsRef<str>>(cells: &[T], expected: &Expected<'_>) -> bool {
     let keys: HashSet<String> = cells.iter().map(|cell| names::key(cell.as_ref())).collect();
     let count = |names: &mut dyn Iterator<Item = &str>| {
-        let words = names.filter(|name| !is_value(name));
+        let words = names.filter(|name| !is_value(name) && !names::is_unnamed(name));
         let (found, absent): (Vec<_>, Vec<_>) =
             words.partition(|name| keys.contains(&names::key(name)));
         (found.len(), absent.len())

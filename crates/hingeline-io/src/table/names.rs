@@ -13,6 +13,11 @@ pub(crate) fn unnamed(column: usize) -> String {
     format!("column {}", column + 1)
 }
 
+/// Whether a name is one that [`unnamed`] gives.
+pub(crate) fn is_unnamed(name: &str) -> bool {
+    name.strip_prefix("column ").is_some_and(|number| number.parse::<usize>().is_ok())
+}
+
 /// Whether a column's name is that of the row index that pandas or R saved.
 pub(crate) fn is_index(name: &str, column: usize) -> bool {
     name.starts_with("__index_level_")

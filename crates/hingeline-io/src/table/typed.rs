@@ -25,7 +25,8 @@ const CELLS_IN_A_FRAME: usize = 1 << 18;
 
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
-        invalid!("the data are damaged: {error}")
+        let reason = error.to_string().replace("Parquet argument error: Parquet error: ", "");
+        invalid!("the data are damaged: {reason}")
     }
 }
 
