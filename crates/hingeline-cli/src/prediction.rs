@@ -42,3 +42,19 @@ impl Predictions {
         })
     }
 }
+
+/// Fills `best` with the `count` classes that score highest, and their scores. A tie goes to the
+/// first, as in a prediction. Of two classes with one score, the first has its opposite.
+pub fn rank(scores: &[f64], count: usize, best: &mut Vec<(usize, f64)>) {
+    best.clear();
+    match *scores {
+        [score] => best.extend([(0, 0.0 - score), (1, score + 0.0)]),
+        _ => best.extend(scores.iter().map(|score| score + 0.0).enumerate()),
+    }
+    let order = |a: &(usize, f64), b: &(usize, f64)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
+    if count < best.len() {
+        best.select_nth_unstable_by(count, order);
+        best.truncate(count);
+    }
+    best.sort_unstable_by(order);
+}

@@ -47,7 +47,9 @@ pub fn run(args: Args) -> Result<Status> {
     let rows = dataset.labels.len();
     if data.rows().len() < rows {
         let known: f64 = data.rows().map(|row| data.weight(row)).sum();
-        evaluation.accuracy *= known / (0..rows).map(|row| data.weight(row)).sum::<f64>();
+        let share = known / (0..rows).map(|row| data.weight(row)).sum::<f64>();
+        evaluation.accuracy *= share;
+        evaluation.top_5_accuracy.iter_mut().for_each(|accuracy| *accuracy *= share);
     }
     if args.json {
         out!("{}", to_json(&evaluation, rows, &saved))?;
@@ -61,6 +63,7 @@ pub fn headline_json(evaluation: &Evaluation, rows: usize) -> Value {
     json!({
         "rows": rows,
         "accuracy": evaluation.accuracy,
+        "top_5_accuracy": evaluation.top_5_accuracy,
         "balanced_accuracy": evaluation.balanced_accuracy,
         "largest_class_share": Guessing::beside(evaluation).score(Metric::Accuracy),
         "auc": evaluation.auc,
@@ -93,6 +96,9 @@ fn to_json(evaluation: &Evaluation, rows: usize, saved: &SavedModel) -> Value {
 fn print(evaluation: &Evaluation, rows: usize, names: &[String]) -> Result<()> {
     out!("rows               {rows}")?;
     out!("accuracy           {:.2}%", 100.0 * evaluation.accuracy)?;
+    if let Some(accuracy) = evaluation.top_5_accuracy {
+        out!("top-5 accuracy     {:.2}%", 100.0 * accuracy)?;
+    }
     out!("balanced accuracy  {:.2}%", 100.0 * evaluation.balanced_accuracy)?;
     evaluation.auc.map(|auc| out!("AUC                {auc:.4}")).transpose()?;
     evaluation.log_loss.map(|loss| out!("log loss           {loss:.4}")).transpose()?;

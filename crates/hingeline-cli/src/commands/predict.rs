@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::IsTerminal;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -11,7 +12,7 @@ use hingeline_io::{Column, ReadOptions, SavedModel};
 use crate::Status;
 use crate::console::{Destination, print_notes};
 use crate::input::DataArgs;
-use crate::prediction::{Detail, Predictions};
+use crate::prediction::{Detail, Predictions, rank};
 use crate::settings::ThreadArgs;
 use crate::watch::reading;
 
@@ -21,6 +22,7 @@ use crate::watch::reading;
 Examples:
   hingeline predict model new.csv
   hingeline predict model new.csv --keep id --probabilities -o predictions.csv
+  hingeline predict model new.csv --top 3
   xzcat a9a.t.xz | hingeline predict model - --threshold 0.3")]
 pub struct Args {
     /// A model file, ours or LIBLINEAR's
@@ -31,6 +33,9 @@ pub struct Args {
     /// Add the probability of each class
     #[arg(long)]
     probabilities: bool,
+    /// Give the K best classes, each with its probability; or its score, if the model has none
+    #[arg(long, value_name = "K", conflicts_with = "threshold")]
+    top: Option<NonZeroUsize>,
     /// Of two classes, predict the later one if its probability is above X; or its score, if the
     /// model has no probabilities
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
@@ -47,10 +52,14 @@ pub struct Args {
     data: DataArgs,
 }
 
-pub fn run(args: Args) -> Result<Status> {
+pub fn run(mut args: Args) -> Result<Status> {
     let saved = SavedModel::load(&args.model)?;
     let (model, names) = (&saved.fit.model, saved.classes.names());
     args.check(model)?;
+    if args.top.is_some() && !args.scores && !args.probabilities {
+        args.scores = *model.link() == Link::None;
+        args.probabilities = !args.scores;
+    }
     let inputs = [&[args.model.as_path()], &args.data.paths()[..]].concat();
     let mut destination = Destination::open(args.output.as_deref(), &inputs)?;
     let labels: Vec<_> = names.iter().map(|name| csv_cell(name)).collect();
@@ -97,14 +106,25 @@ impl Args {
     }
 
     fn header(&self, model: &Model, names: &[String]) -> String {
-        let mut columns = [&self.keep[..], &["prediction".to_owned()]].concat();
-        match model.score_count() {
-            _ if !self.scores => {}
-            1 => columns.push("score".into()),
-            _ => columns.extend(names.iter().map(|name| format!("score_{name}"))),
-        }
-        if self.probabilities {
-            columns.extend(names.iter().map(|name| format!("probability_{name}")));
+        let mut columns = self.keep.clone();
+        if let Some(top) = self.top {
+            let kinds =
+                [(true, "prediction"), (self.scores, "score"), (self.probabilities, "probability")];
+            for rank in 1..=top.get().min(model.classes()) {
+                columns.extend(
+                    kinds.iter().filter(|kind| kind.0).map(|(_, kind)| format!("{kind}_{rank}")),
+                );
+            }
+        } else {
+            columns.push("prediction".into());
+            match model.score_count() {
+                _ if !self.scores => {}
+                1 => columns.push("score".into()),
+                _ => columns.extend(names.iter().map(|name| format!("score_{name}"))),
+            }
+            if self.probabilities {
+                columns.extend(names.iter().map(|name| format!("probability_{name}")));
+            }
         }
         let cells: Vec<_> = columns.iter().map(|name| csv_cell(name)).collect();
         if cells.len() > 1 { cells.join(",") + "\n" } else { String::new() }
@@ -126,7 +146,7 @@ impl Args {
             Detail::Classes
         };
         let predictions = Predictions::of(model, x, detail, self.threads.threads)?;
-        let (mut lines, mut number) = (String::new(), zmij::Buffer::new());
+        let (mut lines, mut number, mut best) = (String::new(), zmij::Buffer::new(), Vec::new());
         for (row, (class, scores, probabilities)) in predictions.rows().enumerate() {
             let class = match (self.threshold, scores, probabilities) {
                 (Some(threshold), _, &[_, later]) | (Some(threshold), &[later], _) => {
@@ -138,14 +158,25 @@ impl Args {
             for column in kept {
                 lines.extend([&*csv_cell(&column.text(row)), ","]);
             }
-            lines += &labels[class];
-            let shown = [(self.scores, scores), (self.probabilities, probabilities)];
-            for &value in
-                shown.into_iter().filter(|(asked, _)| *asked).flat_map(|(_, values)| values)
-            {
-                lines.extend([",", number.format(value)]);
+            let mut write = |class: usize, scores: &[f64], probabilities: &[f64], end: char| {
+                lines += &labels[class];
+                let shown = [(self.scores, scores), (self.probabilities, probabilities)];
+                for &value in
+                    shown.iter().filter(|(asked, _)| *asked).flat_map(|(_, values)| *values)
+                {
+                    lines.extend([",", number.format(value)]);
+                }
+                lines.push(end);
+            };
+            let Some(top) = self.top else {
+                write(class, scores, probabilities, '\n');
+                continue;
+            };
+            rank(scores, top.get(), &mut best);
+            for (at, &(class, score)) in best.iter().enumerate() {
+                let end = if at + 1 < best.len() { ',' } else { '\n' };
+                write(class, &[score], probabilities.get(class..=class).unwrap_or_default(), end);
             }
-            lines.push('\n');
         }
         Ok(lines)
     }
