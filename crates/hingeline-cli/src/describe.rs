@@ -1,6 +1,6 @@
 //! Numbers and names as `inspect`, `tune` and the report write them.
 
-use hingeline::{Boundary, Model, Optimizer, Settings};
+use hingeline::{Boundary, Evaluation, Model, Optimizer, Settings};
 
 use crate::console::significant;
 
@@ -26,6 +26,30 @@ pub fn count(number: usize) -> String {
 pub fn sides(classes: &[String], boundary: Boundary) -> (&str, &str) {
     let name = |class: u32| &classes[class as usize][..];
     (name(boundary.positive), boundary.negative.map_or("the rest", name))
+}
+
+/// The `count` boundaries that the most rows cross, the worst first.
+pub fn most_crossed(
+    boundaries: impl Iterator<Item = Boundary>,
+    evaluation: &Evaluation,
+    count: usize,
+) -> Vec<Boundary> {
+    let support = |class: usize| evaluation.classes[class].support;
+    let errors = |boundary: Boundary| match (
+        boundary.positive as usize,
+        boundary.negative.map(|class| class as usize),
+    ) {
+        (own, Some(other)) if support(own) + support(other) == 0.0 => -1.0,
+        (own, Some(other)) => evaluation.confusion(own, other) + evaluation.confusion(other, own),
+        (own, None) => support(own) - evaluation.confusion(own, own),
+    };
+    let mut worst = Vec::<(f64, Boundary)>::new();
+    for boundary in boundaries {
+        let errors = errors(boundary);
+        worst.insert(worst.partition_point(|other| other.0 >= errors), (errors, boundary));
+        worst.truncate(count);
+    }
+    worst.into_iter().map(|(_, boundary)| boundary).collect()
 }
 
 /// The class that a score speaks for.

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use hingeline_io::{Dataset, DateOrder, Decimal, Folds, RawData, ReadOptions, SavedModel};
+use hingeline_io::{
+    Dataset, DateOrder, Decimal, Folds, ImageShape, RawData, ReadOptions, SavedModel,
+};
 
 use crate::console::print_notes;
 use crate::watch::reading;
@@ -14,7 +16,7 @@ const HEADING: &str = "Reading the data";
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct DataArgs {
-    /// CSV, TSV, Parquet, LIBSVM text, .npy or sparse .npz; may be compressed; - is standard input
+    /// CSV, TSV, Parquet, LIBSVM text, .npy or sparse .npz, which may be compressed; a folder of images or text files; - is standard input
     #[arg(value_name = "DATA")]
     pub path: PathBuf,
     #[command(flatten)]
@@ -41,6 +43,13 @@ pub struct ReadArgs {
     /// Columns to train on as numbers, though they look like row numbers, keys or text
     #[arg(long, value_name = "COLUMNS", help_heading = HEADING)]
     numeric: Vec<String>,
+    /// Columns to train on as free text, whatever they look like
+    #[arg(long, value_name = "COLUMNS", help_heading = HEADING)]
+    text: Vec<String>,
+    /// Resize training images to HEIGHTxWIDTH; add x1 for grey or x3 for colour. In a report on
+    /// other data, draw the weights as pictures of this shape
+    #[arg(long, value_name = "SHAPE", help_heading = HEADING)]
+    pub image_shape: Option<ImageShape>,
     /// The first row holds the columns' names
     #[arg(long, help_heading = HEADING)]
     header: bool,
@@ -76,6 +85,9 @@ impl ReadArgs {
             categorical: self.categorical.clone(),
             numeric: self.numeric.clone(),
             sheet: None,
+            text: self.text.clone(),
+            image_shape: self.image_shape,
+            more_files: Vec::new(),
             header: (self.header || self.no_header).then_some(self.header),
             separator: self.separator,
             decimal: self.decimal,

@@ -1,5 +1,6 @@
 //! Reads data for a model whose inputs are known, a batch at a time, in constant memory.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use hingeline::Matrix;
@@ -11,7 +12,7 @@ use crate::libsvm::{self, Parsed, Window};
 use crate::opened::{Opened, Text};
 use crate::rows::Rows;
 use crate::text::Block;
-use crate::{Classes, Column, Decimal, Inputs, ReadOptions, Result, SavedModel, pipeline};
+use crate::{Classes, Column, Decimal, Inputs, Pixels, ReadOptions, Result, SavedModel, pipeline};
 
 /// What a model needs from a file.
 pub(crate) struct Request<'a> {
@@ -47,7 +48,10 @@ impl Request<'_> {
     ) -> Result<Vec<String>> {
         let mut blocks = match text {
             Text::Table(table) => {
-                let encoding = self.inputs.encoding(self.features, table.schema.names.len())?;
+                let mut encoding = self.inputs.encoding(self.features, table.schema.names.len())?;
+                if table.schema.is_of_files() {
+                    encoding = Cow::Owned(encoding.for_files());
+                }
                 let extras = (self.classes, self.keep);
                 return Binding::for_each_batch(table, &encoding, extras, options, work, sink);
             }
@@ -100,6 +104,20 @@ impl Request<'_> {
         }
     }
 
+    /// How the model takes images, which are opened for no other model.
+    pub fn pixels(&self, options: &ReadOptions) -> Result<Pixels> {
+        let Inputs::Images(pixels) = *self.inputs else {
+            return Err(invalid!("the model takes no images"));
+        };
+        match options.image_shape.map(|given| given.or_colour(pixels.shape.channels() == 3)) {
+            Some(given) if given != pixels.shape => Err(invalid!(
+                "the model's images are {}; --image-shape cannot change that",
+                pixels.shape
+            )),
+            _ => Ok(pixels),
+        }
+    }
+
     fn check_numeric(&self) -> Result<()> {
         match self.inputs {
             Inputs::Table(encoding) if !encoding.is_plain() => Err(invalid!(
@@ -143,6 +161,15 @@ impl SavedModel {
                     },
                     |_, output| sink(output),
                 )?),
+                Opened::Images(files) => {
+                    let work = |x: Matrix<'_>, rows| work(x, &files.kept(keep, rows)?);
+                    notes.extend(request.pixels(options)?.for_each_run(
+                        &files,
+                        options.threads,
+                        work,
+                        &mut sink,
+                    )?);
+                }
                 Opened::Array(array) => {
                     request.check_array(&array)?;
                     let mut parts = array.parts().into_iter();

@@ -165,6 +165,13 @@ impl Column {
         }
     }
 
+    pub(crate) fn text_bytes(&self) -> usize {
+        match self {
+            Self::Text(cells) | Self::Strings(Strings { cells, .. }) => cells.text.len(),
+            _ => 0,
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn cell(&self, row: usize) -> Cell<'_> {
         match self {

@@ -11,7 +11,7 @@ use crate::error::{in_file, invalid};
 use crate::labels::{Labels, UNKNOWN};
 use crate::opened::{Opened, Text};
 use crate::rows::Assembler;
-use crate::{Classes, Inputs, ReadOptions, Result, SavedModel, Table, libsvm};
+use crate::{Classes, Inputs, Pixels, ReadOptions, Result, SavedModel, Table, libsvm};
 
 /// Features, with a class for each row.
 pub struct Dataset {
@@ -119,6 +119,19 @@ impl Dataset {
                     let labels = read_labels(options, array.view().rows())?;
                     (array, labels, Inputs::Positions)
                 }
+                Opened::Images(files) => {
+                    let labels = files.all_labels()?;
+                    let classes = labels.classes(true, &mut notes)?;
+                    let pixels = Pixels::choose(&files, options)?;
+                    let features =
+                        Features::Owned(pixels.read_all(&files, options.threads, &mut notes)?);
+                    let dataset =
+                        Self::new(features, &labels, classes, Inputs::Images(pixels), notes);
+                    return Ok(Self {
+                        treatments: vec![("images".into(), pixels.treatment())],
+                        ..dataset
+                    });
+                }
                 Opened::Text(Text::Libsvm(blocks)) => {
                     let (mut rows, mut labels) = (Assembler::new(true), Labels::default());
                     let window = libsvm::scan(
@@ -164,6 +177,11 @@ impl Dataset {
                     request.check_array(&array)?;
                     let labels = read_labels(options, array.view().rows())?;
                     (array, labels)
+                }
+                Opened::Images(files) => {
+                    let matrix =
+                        request.pixels(options)?.read_all(&files, options.threads, &mut notes)?;
+                    (Features::Owned(matrix), files.all_labels()?)
                 }
                 Opened::Text(text) => {
                     let (mut rows, mut labels) = (Assembler::new(true), Labels::default());

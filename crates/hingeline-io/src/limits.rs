@@ -8,6 +8,9 @@ pub const DECOMPRESSED_BYTES: u64 = 1 << 28;
 pub const EXPANSION: u64 = 1000;
 /// The most columns in a table.
 pub const COLUMNS: usize = 1 << 20;
+/// The most bytes in an image file, and the most pixels in it.
+pub const IMAGE_BYTES: usize = 1 << 28;
+pub const IMAGE_PIXELS: usize = 1 << 28;
 /// The most bytes in a model file.
 pub const MODEL_BYTES: u64 = 1 << 34;
 

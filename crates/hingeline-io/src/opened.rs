@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::array::Features;
 use crate::batches::Request;
 use crate::error::invalid;
+use crate::folder::{Content, Listing};
 use crate::source::Source;
 use crate::table::Expected;
 use crate::text::Blocks;
@@ -14,6 +15,7 @@ use crate::{Inputs, ReadOptions, Result, TableSource, foreign, libsvm};
 pub(crate) enum Opened<'a> {
     Text(Text<'a>),
     Array(Features),
+    Images(Listing),
 }
 
 /// A file that is parsed as it is read.
@@ -53,7 +55,12 @@ impl<'a> Opened<'a> {
         let expected = request.map(|request| request.inputs.expected(request.features));
         let format_1 = expected.as_ref().is_some_and(|expected| expected.format_1);
         let table = |table| Self::Text(Text::Table(table));
-        let opened = if path.is_dir() {
+        let opened = if let Some(files) = Listing::open(path, options, request, notes)? {
+            match files.content {
+                Content::Images => Self::Images(files),
+                Content::Documents => table(files.into_table(options)),
+            }
+        } else if path.is_dir() {
             let parts = TableSource::from_parquet_folder(path, format_1)?;
             table(parts.ok_or_else(|| invalid!("this is a folder, and holds no Parquet files"))?)
         } else {
@@ -78,6 +85,10 @@ impl<'a> Opened<'a> {
     /// An option that means nothing for this format must not be dropped in silence.
     fn check(&self, options: &ReadOptions) -> Result<()> {
         let (format, is_table, is_array) = match self {
+            Self::Images(_) => ("a set of images", false, false),
+            Self::Text(Text::Table(table)) if table.schema.is_of_files() => {
+                ("a set of text files", false, false)
+            }
             Self::Text(Text::Table(_)) => ("a table", true, false),
             Self::Text(Text::Libsvm(_)) => ("LIBSVM text", false, false),
             Self::Array(_) => ("an array", false, true),
@@ -87,6 +98,8 @@ impl<'a> Opened<'a> {
             ("--target", options.target.is_some() && !is_table),
             ("--weight", options.weight.is_some() && !is_table),
             ("--ignore", !options.ignore.is_empty() && !is_table),
+            ("--image-shape", options.image_shape.is_some() && !matches!(self, Self::Images(_))),
+            ("--text", !options.text.is_empty() && !is_table),
             ("--numeric", !options.numeric.is_empty() && !is_table),
             ("--categorical", !options.categorical.is_empty() && !is_table),
         ];

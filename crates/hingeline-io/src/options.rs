@@ -20,6 +20,12 @@ pub struct ReadOptions {
     pub categorical: Vec<String>,
     /// Columns to keep as numbers, though they look like row numbers, keys or text.
     pub numeric: Vec<String>,
+    /// Columns to treat as free text, whatever they look like.
+    pub text: Vec<String>,
+    /// The shape that training images are brought to.
+    pub image_shape: Option<crate::ImageShape>,
+    /// More images or text files to predict after the first, or folders of them.
+    pub more_files: Vec<PathBuf>,
     /// A workbook's sheet, by name or by position from 1.
     pub sheet: Option<String>,
     /// Whether a table's first row holds the names of its columns.

@@ -1,9 +1,11 @@
 //! A model with everything needed to use it on new data.
 
-use hingeline::{Certificate, Fit, Settings};
+use std::borrow::Cow;
+
+use hingeline::{Certificate, Fit, Model, Settings};
 use serde::{Deserialize, Serialize};
 
-use crate::{Classes, Encoding};
+use crate::{Classes, Encoding, Pixels, Result};
 
 /// How the columns of a file become a model's features.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,6 +23,8 @@ pub enum Inputs {
     Names(Vec<String>),
     /// The columns of a table, encoded.
     Table(Encoding),
+    /// The pixels of an image.
+    Images(Pixels),
 }
 
 /// What a model file holds.
@@ -79,6 +83,15 @@ impl SavedModel {
             Inputs::Indices { base } => numbered(*base as usize).collect(),
             Inputs::Names(names) => names.clone(),
             Inputs::Table(encoding) => encoding.feature_names(),
+            Inputs::Images(pixels) => pixels.feature_names(),
+        }
+    }
+
+    /// The model as one that takes an array as it is: for images, the values from 0 to 255.
+    pub fn model_of_raw_numbers(&self) -> Result<Cow<'_, Model>> {
+        match &self.inputs {
+            Inputs::Images(pixels) => pixels.unscaled(&self.fit.model).map(Cow::Owned),
+            _ => Ok(Cow::Borrowed(&self.fit.model)),
         }
     }
 
@@ -88,6 +101,7 @@ impl SavedModel {
         let inputs_fit = match &self.inputs {
             Inputs::Positions => true,
             Inputs::Indices { base } => *base <= 1,
+            Inputs::Images(pixels) => pixels.shape.features() == model.features(),
             Inputs::Names(names) => names.len() == model.features(),
             Inputs::Table(encoding) => {
                 encoding.is_consistent() && encoding.features() == model.features()

@@ -241,6 +241,9 @@ fn write_out(file: &mut File, shards: &mut [Shard]) -> Result<()> {
 fn open<'a>(path: &Path, options: &ReadOptions, notes: &mut Vec<String>) -> Result<Text<'a>> {
     match Opened::new(path, options, None, notes)? {
         Opened::Text(text) => Ok(text),
+        Opened::Images(_) => {
+            Err(invalid!("images are not streamed; a smaller --image-shape needs less memory"))
+        }
         Opened::Array(_) => {
             Err(invalid!("an array is not streamed; a .npy of floats is mapped instead"))
         }

@@ -105,7 +105,7 @@ pub(crate) fn map(file: &File) -> io::Result<Bytes> {
     unsafe { Mmap::map(file) }.map(Bytes::from_owner)
 }
 
-fn decoded<'a>(stream: Stream<'a>, options: &ReadOptions) -> Result<Stream<'a>> {
+pub(crate) fn decoded<'a>(stream: Stream<'a>, options: &ReadOptions) -> Result<Stream<'a>> {
     let named = |name: &String| {
         let label = name.replace("latin-", "latin");
         encoding_rs::Encoding::for_label_no_replacement(label.as_bytes())

@@ -4,21 +4,29 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use hingeline::{Boundary, Data, Geometry, Influence, Place};
-use hingeline_io::SavedModel;
+use hingeline_io::{Clue, SavedModel};
 use serde_json::{Value, json};
+use unicode_width::UnicodeWidthStr;
 
 use crate::Status;
 use crate::console::{note, out, print_table, printable};
-use crate::describe::{figure, score_name, sides};
+use crate::describe::{figure, most_crossed, score_name, sides};
 use crate::input::ReadArgs;
 use crate::settings::ThreadArgs;
 use crate::summary;
 
 /// All the pairs of 26 classes.
 const MOST_BOUNDARIES: usize = 325;
+/// Past all the pairs of 10 classes, only a few boundaries are printed.
+const ALL_BOUNDARIES: usize = 45;
+const FEW_BOUNDARIES: usize = 8;
+const USUAL_TOP: usize = 20;
+/// The most classes whose words are printed, and the characters in a line of them.
+const MOST_CLASSES: usize = 80;
+const LINE: usize = 100;
 const PLACES: [Place; 4] = [Place::Outside, Place::On, Place::Inside, Place::Misclassified];
 
-/// Show a model's weights by name, its margin and its support vectors
+/// Show a model's weights or deciding words, its margin and its support vectors
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -30,9 +38,10 @@ pub struct Args {
     model: PathBuf,
     /// Labelled rows, for the columns' spreads and each row's place
     data: Option<PathBuf>,
-    /// How many weights and support vectors to list
-    #[arg(long, value_name = "N", default_value_t = 20)]
-    top: usize,
+    /// How many weights, words, boundaries and support vectors to list [default: 20, or fewer with
+    /// many classes]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
     /// List every row's distance, projection, slack, multiplier and place
     #[arg(long, requires = "data")]
     rows: bool,
@@ -60,7 +69,9 @@ struct Inspection<'a> {
     saved: &'a SavedModel,
     data: Option<Data<'a>>,
     classes: Vec<String>,
-    features: Vec<String>,
+    /// The classes that `--between` names.
+    named: Vec<u32>,
+    top: usize,
 }
 
 pub fn run(args: Args) -> Result<Status> {
@@ -73,16 +84,29 @@ pub fn run(args: Args) -> Result<Status> {
     {
         note!("note: these are not the training rows, so they have no multipliers");
     }
-    let (classes, features) = (saved.classes.names(), saved.feature_names());
-    let inspection = Inspection { args: &args, saved: &saved, data, classes, features };
+    let (classes, top) = (saved.classes.names(), args.top.unwrap_or(USUAL_TOP));
+    let class = |label: &String| {
+        let known = || {
+            format!(
+                "--between names {label:?}, but the classes are {}",
+                printable(&classes.join(", "))
+            )
+        };
+        saved.classes.find(label).map(|class| class as u32).with_context(known)
+    };
+    let mut named = args.between.iter().map(class).collect::<Result<Vec<_>>>()?;
+    named.sort_unstable();
+    let inspection = Inspection { args: &args, saved: &saved, data, classes, named, top };
     hingeline::with_threads(threads, || -> Result<()> {
-        let geometries = inspection.geometries()?;
-        let influences = saved.fit.model.influences(data.as_ref(), args.top)?;
+        let (geometries, clues) = (inspection.geometries()?, saved.clues(top));
         if args.json {
-            return Ok(out!("{}", inspection.to_json(&influences, &geometries))?);
+            return Ok(out!("{}", inspection.to_json(clues.as_deref(), &geometries)?)?);
         }
         inspection.print_model()?;
-        inspection.print_weights(&influences)?;
+        clues.iter().try_for_each(|clues| inspection.print_words(clues))?;
+        if !saved.reads_only_text() {
+            inspection.print_weights()?;
+        }
         inspection.print_boundaries(&geometries)?;
         match &geometries[..] {
             [only] => inspection.print_rows(&only.geometry),
@@ -95,35 +119,37 @@ pub fn run(args: Args) -> Result<Status> {
 
 impl Inspection<'_> {
     fn boundaries(&self) -> Result<Vec<Boundary>> {
-        let class = |label: &String| {
-            let known = || {
-                format!(
-                    "--between names {label:?}, but the classes are {}",
-                    printable(&self.classes.join(", "))
-                )
-            };
-            self.saved.classes.find(label).map(|class| class as u32).with_context(known)
+        let model = &self.saved.fit.model;
+        let all = || model.boundaries(&self.saved.settings);
+        let involved = |boundary: &Boundary| {
+            self.named
+                .iter()
+                .all(|&class| boundary.positive == class || boundary.negative == Some(class))
         };
-        let mut named = self.args.between.iter().map(class).collect::<Result<Vec<_>>>()?;
-        named.sort_unstable();
-        let mut all = self.saved.fit.model.boundaries(&self.saved.settings);
-        let chosen: Vec<Boundary> = match named[..] {
+        let is_whole = self.args.json || self.args.rows;
+        let total = match self.named[..] {
             [negative, positive] => {
                 return Ok(vec![Boundary { positive, negative: Some(negative) }]);
             }
-            [class] => {
-                let involves = |boundary: &Boundary| {
-                    boundary.positive == class || boundary.negative == Some(class)
-                };
-                return Ok(all.filter(involves).collect());
-            }
-            _ => all.by_ref().take(MOST_BOUNDARIES).collect(),
+            [_] if is_whole => return Ok(all().filter(involved).collect()),
+            _ => all().filter(involved).count(),
         };
-        if all.next().is_some() {
-            note!(
-                "note: these are the first {MOST_BOUNDARIES} boundaries; choose others with --between"
-            );
+        let count =
+            if is_whole { MOST_BOUNDARIES } else { self.args.top.unwrap_or(FEW_BOUNDARIES) };
+        if total <= count.max(ALL_BOUNDARIES) {
+            return Ok(all().filter(involved).collect());
         }
+        let (chosen, which) = match self.data.filter(|_| !is_whole) {
+            Some(data) => {
+                let evaluation = model.evaluate(&data, self.args.threads.threads)?;
+                (
+                    most_crossed(all().filter(involved), &evaluation, count),
+                    format!("{count} with the most errors"),
+                )
+            }
+            None => (all().filter(involved).take(count).collect(), format!("first {count}")),
+        };
+        note!("note: of {total} boundaries, these are the {which}; choose others with --between");
         Ok(chosen)
     }
 
@@ -167,7 +193,46 @@ impl Inspection<'_> {
         Ok(())
     }
 
-    fn print_weights(&self, influences: &[Influence]) -> Result<()> {
+    /// Each class's words on one line or, if there is room or they were asked for, on several.
+    fn print_words(&self, clues: &[Vec<Clue>]) -> Result<()> {
+        let is_shown =
+            |class: &usize| self.named.is_empty() || self.named.contains(&(*class as u32));
+        let shown: Vec<usize> = (0..clues.len()).filter(is_shown).take(MOST_CLASSES).collect();
+        let wraps = self.args.top.is_some() || shown.len() <= 10;
+        let names: Vec<String> =
+            shown.iter().map(|&class| printable(&self.classes[class])).collect();
+        // A few long names do not push every line aside.
+        let mut lengths: Vec<usize> = names.iter().map(|name| name.width()).collect();
+        lengths.sort_unstable();
+        let indent = lengths[lengths.len() * 9 / 10].min(LINE / 2);
+        out!("\nthe words that decide each class, the heaviest first:")?;
+        for (name, &class) in names.iter().zip(&shown) {
+            let mut line = format!("{name}{} ", " ".repeat(indent.saturating_sub(name.width())));
+            for (place, term) in clues[class].iter().map(|clue| printable(&clue.term)).enumerate() {
+                if place > 0 && line.width() + term.width() + 3 > LINE {
+                    if !wraps {
+                        break;
+                    }
+                    out!("{}", std::mem::replace(&mut line, " ".repeat(indent + 1)))?;
+                } else if place > 0 {
+                    line += " ·";
+                }
+                line.extend([" ", &term]);
+            }
+            out!("{}", line.trim_end())?;
+        }
+        if self.named.is_empty() && clues.len() > MOST_CLASSES {
+            note!(
+                "note: of {} classes, these are the first {MOST_CLASSES}; choose others with --between",
+                clues.len()
+            );
+        }
+        Ok(())
+    }
+
+    fn print_weights(&self) -> Result<()> {
+        let influences = self.saved.fit.model.influences(self.data.as_ref(), self.top)?;
+        let features = self.saved.feature_names();
         let mut table = vec![["feature", "class", "weight"].map(String::from).to_vec()];
         if self.data.is_some() {
             out!("\nweights by influence, which is |weight| × the column's spread:")?;
@@ -180,7 +245,7 @@ impl Inspection<'_> {
         for entry in influences {
             let class = score_name(&self.classes, &self.saved.fit.model, entry.score);
             let mut line =
-                vec![self.features[entry.feature].clone(), class.to_owned(), figure(entry.weight)];
+                vec![features[entry.feature].clone(), class.to_owned(), figure(entry.weight)];
             line.extend(
                 entry.spread.into_iter().flat_map(|spread| [spread, entry.influence].map(figure)),
             );
@@ -221,12 +286,8 @@ impl Inspection<'_> {
         let (rows, title): (Vec<_>, _) = match geometry.support_vectors().count() {
             _ if self.args.rows => (geometry.rows.iter().collect(), "rows"),
             0 => return Ok(()),
-            count if count <= self.args.top => {
-                (geometry.support_vectors().collect(), "support vectors")
-            }
-            _ => {
-                (geometry.support_vectors().take(self.args.top).collect(), "first support vectors")
-            }
+            count if count <= self.top => (geometry.support_vectors().collect(), "support vectors"),
+            _ => (geometry.support_vectors().take(self.top).collect(), "first support vectors"),
         };
         let heads = ["row", "class", "place", "distance", "projection", "slack", "α"];
         let mut table = vec![heads.map(String::from).to_vec()];
@@ -245,12 +306,14 @@ impl Inspection<'_> {
         Ok(print_table(&table, 3)?)
     }
 
-    fn to_json(&self, influences: &[Influence], geometries: &[Counted]) -> Value {
+    fn to_json(&self, clues: Option<&[Vec<Clue>]>, geometries: &[Counted]) -> Result<Value> {
+        let influences = self.saved.fit.model.influences(self.data.as_ref(), self.top)?;
+        let features = self.saved.feature_names();
         let (model, labels) = (&self.saved.fit.model, self.saved.classes.to_json());
         let weight = |entry: &Influence| {
             let class = &labels[if model.score_count() == 1 { 1 } else { entry.score }];
             let Influence { weight, spread, influence, .. } = entry;
-            json!({ "feature": self.features[entry.feature], "class": class, "weight": weight, "spread": spread, "influence": influence })
+            json!({ "feature": features[entry.feature], "class": class, "weight": weight, "spread": spread, "influence": influence })
         };
         let boundary = |Counted { geometry, places, .. }: &Counted| {
             let mut facts = json!({
@@ -268,12 +331,18 @@ impl Inspection<'_> {
             }
             facts
         };
-        json!({
+        let mut facts = json!({
             "classes": labels,
             "margin_width": model.margin_width(&self.saved.settings),
             "support_vectors": self.saved.fit.multipliers.as_ref().map(|multipliers| &multipliers.rows),
             "weights": influences.iter().map(weight).collect::<Value>(),
             "boundaries": geometries.iter().map(boundary).collect::<Value>(),
-        })
+        });
+        if let Some(clues) = clues {
+            let word = |Clue { term, weight }: &Clue| json!({ "term": term, "weight": weight });
+            let class = |(class, clues): (usize, &Vec<Clue>)| json!({ "class": labels[class], "terms": clues.iter().map(word).collect::<Value>() });
+            facts["words"] = clues.iter().enumerate().map(class).collect();
+        }
+        Ok(facts)
     }
 }

@@ -23,6 +23,7 @@ Examples:
   hingeline predict model new.csv
   hingeline predict model new.csv --keep id --probabilities -o predictions.csv
   hingeline predict model new.csv --top 3
+  hingeline predict model one.jpg two.png more-photos
   xzcat a9a.t.xz | hingeline predict model - --threshold 0.3")]
 pub struct Args {
     /// A model file, ours or LIBLINEAR's
@@ -50,6 +51,9 @@ pub struct Args {
     threads: ThreadArgs,
     #[command(flatten)]
     data: DataArgs,
+    /// More images or text files, or folders of them
+    #[arg(value_name = "FILES")]
+    more_files: Vec<PathBuf>,
 }
 
 pub fn run(mut args: Args) -> Result<Status> {
@@ -60,7 +64,15 @@ pub fn run(mut args: Args) -> Result<Status> {
         args.scores = *model.link() == Link::None;
         args.probabilities = !args.scores;
     }
-    let inputs = [&[args.model.as_path()], &args.data.paths()[..]].concat();
+    let options = args.data.read.options(args.threads.threads);
+    let options = ReadOptions { more_files: args.more_files.clone(), ..options };
+    if let Some(file) = saved.file_column(&args.data.path, &options)
+        && !args.keep.iter().any(|name| name == file)
+    {
+        args.keep.insert(0, file.into());
+    }
+    let mut inputs = args.data.paths();
+    inputs.extend(args.more_files.iter().chain([&args.model]).map(PathBuf::as_path));
     let mut destination = Destination::open(args.output.as_deref(), &inputs)?;
     let labels: Vec<_> = names.iter().map(|name| csv_cell(name)).collect();
 
@@ -74,7 +86,6 @@ pub fn run(mut args: Args) -> Result<Status> {
             destination.write(lines.as_bytes())
         })
     };
-    let options = args.data.read.options(args.threads.threads);
     let on_screen = args.output.is_none() && std::io::stdout().is_terminal();
     let notes = if on_screen { predict(&options) } else { reading(path, options, predict) }?;
     destination.write(header.as_bytes())?;

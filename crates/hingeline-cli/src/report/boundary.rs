@@ -1,7 +1,7 @@
 //! The picture of a boundary: its margin, its normal and the rows around it.
 
 use anyhow::Result;
-use hingeline::{Boundary, Geometry, Place, RowGeometry};
+use hingeline::{Geometry, Place, RowGeometry};
 use maud::{Markup, html};
 use plotters::prelude::{
     Circle, Color, EmptyElement, FontStyle, IntoFont, PathElement, Polygon, RGBColor, Text,
@@ -21,15 +21,9 @@ const DROPPED: usize = 24;
 
 pub fn section(subject: &Subject<'_>) -> Result<Markup> {
     let (model, settings) = (&subject.saved.fit.model, &subject.saved.settings);
-    let (mut shown, mut total) = (Vec::new(), 0);
-    for boundary in model.boundaries(settings) {
-        shown.push((errors(subject, boundary), boundary));
-        shown.sort_by(|a, b| b.0.total_cmp(&a.0));
-        shown.truncate(SHOWN);
-        total += 1;
-    }
+    let total = model.boundaries(settings).count();
     let mut figures = Vec::new();
-    for (_, boundary) in shown {
+    for boundary in describe::most_crossed(model.boundaries(settings), &subject.evaluation, SHOWN) {
         let geometry =
             model.geometry(settings, boundary, Some(subject.data), subject.multipliers)?;
         figures.push(picture(subject, &geometry)?);
@@ -41,17 +35,6 @@ pub fn section(subject: &Subject<'_>) -> Result<Markup> {
     };
     let title = if total == 1 { "The boundary" } else { "The boundaries" };
     Ok(card(title, lead, &html! { @for figure in figures { (figure) } }))
-}
-
-/// The weight of the rows that cross a boundary; −1 if it has no rows at all.
-fn errors(subject: &Subject<'_>, boundary: Boundary) -> f64 {
-    let (evaluation, own) = (&subject.evaluation, boundary.positive as usize);
-    let support = |class: usize| evaluation.classes[class].support;
-    match boundary.negative.map(|class| class as usize) {
-        Some(other) if support(own) + support(other) == 0.0 => -1.0,
-        Some(other) => evaluation.confusion(own, other) + evaluation.confusion(other, own),
-        None => support(own) - evaluation.confusion(own, own),
-    }
 }
 
 fn colour(row: &RowGeometry) -> RGBColor {

@@ -7,23 +7,24 @@ mod curves;
 mod margins;
 mod scene;
 mod weights;
+mod words;
 
 use anyhow::Result;
 use hingeline::{Data, Evaluation, Multipliers};
+pub use hingeline_io::ImageShape;
 use hingeline_io::SavedModel;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::console::significant;
 use crate::describe::{count, figure, percent};
 use crate::summary;
-pub use weights::ImageShape;
 
 /// What a report shows beyond the model and the data.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The page's heading.
     pub title: Option<String>,
-    /// Show each class's weights as a picture of this shape.
+    /// Show each class's weights as a picture of this shape. A model of images knows its own.
     pub image_shape: Option<ImageShape>,
 }
 
@@ -54,7 +55,8 @@ pub fn render(saved: &SavedModel, data: &Data<'_>, options: &Options) -> Result<
         scores,
         multipliers: saved.multipliers_for(data),
     };
-    let weights = weights::section(&subject, options.image_shape)?;
+    let templates = weights::templates(&subject, options.image_shape)?;
+    let has_other_weights = templates.is_none() && !saved.reads_only_text();
     let title = options.title.as_deref().unwrap_or("Model report");
     let page = html! {
         (DOCTYPE)
@@ -68,10 +70,12 @@ pub fn render(saved: &SavedModel, data: &Data<'_>, options: &Options) -> Result<
             body {
                 (header(&subject, title))
                 main {
+                    @if let Some(words) = words::section(&subject) { (words) }
+                    @if let Some(templates) = templates { (templates) }
                     (boundary::section(&subject)?)
                     (margins::section(&subject)?)
                     (confusion::section(&subject))
-                    (weights)
+                    @if has_other_weights { (weights::bars(&subject)?) }
                     (curves::tuning(saved)?)
                     (curves::training(saved)?)
                 }

@@ -1,10 +1,9 @@
 //! The weights: the most influential by name, or a picture for each class.
 
-use std::str::FromStr;
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hingeline::Model;
+use hingeline_io::{ImageShape, Inputs};
 use maud::{Markup, html};
 
 use super::chart::{BLUE, ORANGE};
@@ -16,35 +15,7 @@ const BARS: usize = 20;
 const PICTURES: usize = 100;
 const PICTURE_BYTES: usize = 600_000;
 
-/// How a row's features make an image: row after row, with a pixel's channels side by side.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ImageShape {
-    height: u32,
-    width: u32,
-    channels: u32,
-}
-
-impl FromStr for ImageShape {
-    type Err = anyhow::Error;
-
-    /// Reads `HEIGHTxWIDTH`, or `HEIGHTxWIDTHx3` for colour.
-    fn from_str(text: &str) -> Result<Self> {
-        const FORM: &str = "an image shape is HEIGHTxWIDTH, or HEIGHTxWIDTHx3 for colour";
-        let sizes =
-            text.split(['x', 'X', '×']).map(|size| size.trim().parse::<u16>().map(u32::from));
-        match sizes.collect::<Result<Vec<_>, _>>().context(FORM)?[..] {
-            [height, width] => Ok(Self { height, width, channels: 1 }),
-            [height, width, channels @ (1 | 3)] => Ok(Self { height, width, channels }),
-            _ => bail!(FORM),
-        }
-    }
-}
-
-pub(super) fn section(subject: &Subject<'_>, shape: Option<ImageShape>) -> Result<Markup> {
-    shape.map_or_else(|| bars(subject), |shape| pictures(subject, shape))
-}
-
-fn bars(subject: &Subject<'_>) -> Result<Markup> {
+pub(super) fn bars(subject: &Subject<'_>) -> Result<Markup> {
     let model = &subject.saved.fit.model;
     let influences = model.influences(Some(subject.data), BARS)?;
     let Some(largest) = influences.first().map(|first| first.influence.max(f64::MIN_POSITIVE))
@@ -87,18 +58,24 @@ fn bars(subject: &Subject<'_>) -> Result<Markup> {
     Ok(card("The most influential weights", lead, &table))
 }
 
-fn pictures(subject: &Subject<'_>, shape: ImageShape) -> Result<Markup> {
+/// `None` if the features are not known to be an image's.
+pub(super) fn templates(
+    subject: &Subject<'_>,
+    given: Option<ImageShape>,
+) -> Result<Option<Markup>> {
     let model = &subject.saved.fit.model;
-    let ImageShape { height, width, channels } = shape;
-    let size = height as usize * width as usize * channels as usize;
+    let shape = match (&subject.saved.inputs, given) {
+        (Inputs::Images(pixels), _) => pixels.shape,
+        (_, Some(shape)) => shape,
+        (_, None) => return Ok(None),
+    };
+    let (size, channels) = (shape.features(), shape.channels());
     ensure!(
-        size == model.features() && size > 0,
-        "an image of {height}x{width}x{channels} has {size} values, but the model has {} features",
+        size == model.features(),
+        "an image of {shape} has {size} values, but the model has {} features",
         model.features()
     );
-    let shown = (PICTURE_BYTES / (3 * size / channels as usize))
-        .clamp(1, PICTURES)
-        .min(model.score_count());
+    let shown = (PICTURE_BYTES / (3 * size / channels)).clamp(1, PICTURES).min(model.score_count());
     let images =
         (0..shown).map(|score| picture(model, score, shape)).collect::<Result<Vec<_>>>()?;
     let lead = html! {
@@ -114,7 +91,7 @@ fn pictures(subject: &Subject<'_>, shape: ImageShape) -> Result<Markup> {
             }
         }
     };
-    Ok(card("The weights as pictures", lead, &gallery))
+    Ok(Some(card("The weights as pictures", lead, &gallery)))
 }
 
 /// One score's weights as a PNG, in base 64.
@@ -130,12 +107,12 @@ fn picture(model: &Model, score: usize, shape: ImageShape) -> Result<String> {
         [colour.0, colour.1, colour.2]
             .map(|full| (255.0 - level.abs() * f64::from(255 - full)) as u8)
     };
-    let pixels: Vec<u8> = match shape.channels {
+    let pixels: Vec<u8> = match shape.channels() {
         1 => levels.flat_map(tint).collect(),
         _ => levels.map(|level| (127.5 * (1.0 + level)) as u8).collect(),
     };
     let mut file = Vec::new();
-    let mut encoder = png::Encoder::new(&mut file, shape.width, shape.height);
+    let mut encoder = png::Encoder::new(&mut file, shape.width() as u32, shape.height() as u32);
     encoder.set_color(png::ColorType::Rgb);
     let mut writer = encoder.write_header()?;
     writer.write_image_data(&pixels)?;

@@ -3,6 +3,7 @@
 mod limits;
 mod looking;
 mod safety;
+mod text;
 mod training;
 
 use std::path::PathBuf;
@@ -21,10 +22,13 @@ struct Folder(TempDir);
 impl Folder {
     fn with(files: &[(&str, &str)]) -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        files
-            .iter()
-            .for_each(|(name, content)| std::fs::write(folder.path(name), content).unwrap());
+        files.iter().for_each(|(name, content)| folder.write(name, content));
         folder
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
     }
 
     fn path(&self, name: &str) -> PathBuf {

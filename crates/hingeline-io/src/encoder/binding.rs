@@ -52,7 +52,15 @@ impl Inputs {
         let kind = Kind::Number { median: None };
         let plain = |column| Encoded { column, kind: kind.clone(), indicator: false };
         let (columns, target, weight) = ((0..names.len()).map(plain).collect(), None, None);
-        Ok(Cow::Owned(Encoding { names, has_header, target, weight, columns, format_1: false }))
+        Ok(Cow::Owned(Encoding {
+            names,
+            has_header,
+            target,
+            weight,
+            columns,
+            format_1: false,
+            from_files: false,
+        }))
     }
 }
 

@@ -12,7 +12,7 @@ use crate::rows::Rows;
 use crate::table::date;
 use crate::table::values::{self, boolean, is_blank, number};
 use crate::tally::key;
-use crate::{Frame, Result};
+use crate::{Frame, Result, Vectorizer};
 
 pub(super) const UNCLEAR_DATE: &str =
     "and the order of day and month is unclear; give --date-order day-first or month-first";
@@ -37,6 +37,7 @@ impl Surprises {
             let what = match encoded.kind {
                 Kind::Category { .. } => "a category not seen in training, which adds nothing",
                 Kind::List { .. } => "no list, which adds nothing",
+                Kind::Text(_) => "no term seen in training, which adds nothing",
                 _ => "no value, and took the training median",
             };
             format!("{count} cell(s) in column {} had {what}", quoted(encoding.name(encoded)))
@@ -127,10 +128,13 @@ impl<'a> Encoder<'a> {
 
     pub fn encode(&self, frame: &Frame, rows: &mut Rows) -> Result<Surprises> {
         let mut surprises = vec![0; self.steps.len()];
+        let mut vectorizers: Vec<_> = self.steps.iter().map(|_| None).collect();
         rows.clear();
         for row in 0..frame.rows() {
-            for (step, surprises) in self.steps.iter().zip(&mut surprises) {
-                match step.encode(frame, row, rows) {
+            for ((step, surprises), vectorizer) in
+                self.steps.iter().zip(&mut surprises).zip(&mut vectorizers)
+            {
+                match step.encode(frame, row, vectorizer, rows) {
                     Ok(familiar) => *surprises += u64::from(!familiar),
                     Err(complaint) => return Err(frame.blame(row, step.column, complaint)),
                 }
@@ -141,10 +145,16 @@ impl<'a> Encoder<'a> {
     }
 }
 
-impl Step<'_> {
+impl<'a> Step<'a> {
     /// Adds a cell's features, and says whether training saw its like.
     #[inline(always)]
-    fn encode(&self, frame: &Frame, row: usize, rows: &mut Rows) -> Result<bool, Complaint> {
+    fn encode(
+        &self,
+        frame: &Frame,
+        row: usize,
+        vectorizer: &mut Option<Box<Vectorizer<'a>>>,
+        rows: &mut Rows,
+    ) -> Result<bool, Complaint> {
         let mut put = |feature: u32, value: f64| {
             if value != 0.0 {
                 rows.push(self.first_feature + feature, value);
@@ -183,6 +193,14 @@ impl Step<'_> {
                 return Ok(known.map(|category| put(category, 1.0)).is_some());
             }
             Kind::List { width } => put_list(cell, *width, &mut put)?,
+            Kind::Text(_) if cell.is_missing() => true,
+            Kind::Text(vocabulary) => {
+                let vectorizer = vectorizer.get_or_insert_with(|| vocabulary.vectorizer().into());
+                let (features, values) = vectorizer.row(&cell.text());
+                rows.indices.extend(features.iter().map(|feature| self.first_feature + feature));
+                rows.values.extend(values.iter().map(|&value| f64::from(value)));
+                return Ok(!features.is_empty());
+            }
         };
         if is_missing && self.encoded.indicator {
             put(self.encoded.features() as u32 - 1, 1.0);

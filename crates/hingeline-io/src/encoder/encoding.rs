@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::dates::Dates;
+use crate::Vocabulary;
 
 /// How a table's columns become a model's features, as learnt from the training table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +20,9 @@ pub struct Encoding {
     /// Whether it was learnt for a model file of format 1, whose data are still read in that way.
     #[serde(default = "is_format_1")]
     pub(crate) format_1: bool,
+    /// Whether each training row was a text file, so that a file given later is one too.
+    #[serde(default)]
+    pub(crate) from_files: bool,
 }
 
 fn is_format_1() -> bool {
@@ -57,6 +61,8 @@ pub(crate) enum Kind {
     List {
         width: usize,
     },
+    /// The tf-idf of each term.
+    Text(Vocabulary),
 }
 
 impl Encoded {
@@ -67,6 +73,7 @@ impl Encoded {
                 Kind::Date(dates) => dates.features(),
                 Kind::Category { values, .. } => values.len(),
                 Kind::List { width } => *width,
+                Kind::Text(vocabulary) => vocabulary.len(),
             }
     }
 }
@@ -103,6 +110,12 @@ impl Encoding {
                 Kind::Number { .. } | Kind::Boolean { .. } => names.push(name.to_owned()),
                 Kind::Date(dates) => names.extend(dates.feature_names(name, &self.names)),
                 Kind::List { width } => names.extend((0..*width).map(|j| format!("{name}[{j}]"))),
+                Kind::Text(vocabulary) => {
+                    let terms = (0..vocabulary.len()).map(|feature| vocabulary.term(feature));
+                    names.extend(terms.map(|term| {
+                        if self.columns.len() > 1 { format!("{name}:{term}") } else { term }
+                    }));
+                }
                 Kind::Category { values, .. } => {
                     names.extend(values.iter().map(|value| format!("{name}={value}")));
                 }

@@ -1,7 +1,7 @@
 //! Learns an encoding again in each fold, at no more cost than its columns call for.
 //!
 //! A category that a fold's training rows lack is a column of zeros there, and gets no weight. So
-//! categories and indicators keep their places, and only medians and ranges are learnt again.
+//! categories and indicators keep their places, and only medians, ranges and vocabularies are learnt again.
 
 use hingeline::{FoldEncoder, MatrixBuf};
 use rayon::prelude::*;
@@ -58,7 +58,7 @@ impl Encoded {
         match self.kind {
             Kind::Number { .. } | Kind::Boolean { .. } => self.indicator,
             Kind::Category { .. } | Kind::List { .. } => false,
-            Kind::Date(_) => true,
+            Kind::Date(_) | Kind::Text(_) => true,
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::labels::{Labels, continuous};
 use crate::table::names::unnamed;
 use crate::table::values::number;
 use crate::table::{Declared, date};
-use crate::{Cause, Classes, Error, Frame, ReadOptions, Result, TableSource};
+use crate::{Cause, Classes, Column, Error, Frame, ReadOptions, Result, TableSource};
 
 /// What a training table turned out to hold.
 pub(crate) struct Labelled {
@@ -30,7 +30,7 @@ impl Labelled {
     ) -> Result<Self> {
         let schema = source.schema.clone();
         let (names, mut choices) = (&schema.names, Choices::new(&schema, options)?);
-        let mut sample = Sample::new(most_cells / names.len().max(1));
+        let mut sample = Sample::new(most_cells, names.len());
         let (mut target, mut labels, mut unlabelled) = (choices.target, Labels::default(), 0);
         choices.read(source, options, |mut frame| {
             let target = match target {
@@ -82,13 +82,18 @@ struct Sample {
     frames: Vec<Frame>,
     rows: usize,
     most_rows: usize,
+    bytes: usize,
+    most_bytes: usize,
     /// The share of the rows that is kept.
     share: f64,
 }
 
 impl Sample {
-    fn new(most_rows: usize) -> Self {
-        Self { frames: Vec::new(), rows: 0, most_rows: most_rows.max(1000), share: 1.0 }
+    fn new(most_cells: usize, columns: usize) -> Self {
+        // Cells of free text are far larger than most.
+        let (most_rows, most_bytes) =
+            ((most_cells / columns.max(1)).max(1000), most_cells.saturating_mul(32));
+        Self { frames: Vec::new(), rows: 0, most_rows, bytes: 0, most_bytes, share: 1.0 }
     }
 
     fn add(&mut self, mut frame: Frame) {
@@ -102,13 +107,19 @@ impl Sample {
             thin(&mut frame, self.share);
         }
         self.rows += frame.rows();
+        self.bytes += text_bytes(&frame);
         self.frames.push(frame);
-        if self.rows > self.most_rows {
+        if self.rows > self.most_rows || (self.bytes > self.most_bytes && self.rows > 100) {
             self.share /= 2.0;
             self.rows -= self.frames.iter_mut().map(|frame| thin(frame, self.share)).sum::<usize>();
             self.frames.retain(|frame| frame.rows() > 0);
+            self.bytes = self.frames.iter().map(text_bytes).sum();
         }
     }
+}
+
+fn text_bytes(frame: &Frame) -> usize {
+    frame.columns.iter().map(Column::text_bytes).sum()
 }
 
 /// The default label: the last column, but not the unnamed and nearly empty one that a trailing

@@ -9,11 +9,11 @@ use super::roles::{Role, Verdict};
 use super::trend::Start;
 use super::whole::{Chosen, Whole};
 use super::{Encoded, Encoding, Kind, Table};
-use crate::Result;
 use crate::column::Cell;
 use crate::error::invalid;
 use crate::table::values::number;
 use crate::tally::Tally;
+use crate::{Result, Vocabulary};
 
 impl Table {
     /// Learns from these rows alone, given in increasing order; or from all.
@@ -25,7 +25,15 @@ impl Table {
         })?;
         let (names, has_header) = (self.schema.names.to_vec(), self.schema.has_header);
         let (target, weight) = (self.target, self.weight);
-        let encoding = Encoding { names, has_header, target, weight, columns, format_1: false };
+        let encoding = Encoding {
+            names,
+            has_header,
+            target,
+            weight,
+            columns,
+            format_1: false,
+            from_files: self.schema.is_of_files(),
+        };
         match encoding.features() {
             0 => {
                 let advice = self.notes().pop();
@@ -99,6 +107,11 @@ impl Table {
                 Kind::Category { values: tally.values().0, typed: *typed }
             }
             Role::List { width } => Kind::List { width: *width },
+            Role::Text => {
+                let texts: Vec<_> =
+                    cells().filter(|cell| !cell.is_missing()).map(Cell::text).collect();
+                Kind::Text(Vocabulary::learn(&texts.iter().map(|text| &**text).collect::<Vec<_>>()))
+            }
         };
         Some(Encoded { column, kind, indicator: *blanks > 0 && cells().any(Cell::is_missing) })
     }
@@ -142,6 +155,7 @@ fn treatment(verdict: &Verdict, encoded: Option<&Encoded>, names: &[String]) -> 
             format!("{} {noun}{remark}", values.len())
         }
         (_, Some(Kind::Date(dates))) => dates.summary(names),
+        (_, Some(Kind::Text(vocabulary))) => format!("text: {vocabulary}"),
         (Role::List { width }, _) => format!("a list of {width} numbers"),
         (Role::Boolean, _) => "boolean".to_owned(),
         _ => "number".to_owned(),
@@ -149,7 +163,9 @@ fn treatment(verdict: &Verdict, encoded: Option<&Encoded>, names: &[String]) -> 
     match (&verdict.role, verdict.blanks) {
         _ if !encoded.is_some_and(|encoded| encoded.indicator) => summary,
         (Role::Category { .. }, blanks) => format!("{summary}, and one for {blanks} missing"),
-        (Role::List { .. }, blanks) => format!("{summary}; {blanks} missing, given an indicator"),
+        (Role::List { .. } | Role::Text, blanks) => {
+            format!("{summary}; {blanks} missing, given an indicator")
+        }
         (_, blanks) => format!("{summary}; {blanks} missing, given the median and an indicator"),
     }
 }

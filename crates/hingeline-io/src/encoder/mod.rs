@@ -12,6 +12,7 @@ mod folds;
 mod keys;
 mod labelled;
 mod learn;
+mod prose;
 mod roles;
 mod trend;
 mod whole;
@@ -57,11 +58,14 @@ struct Choices {
 impl Choices {
     fn new(schema: &Schema, options: &ReadOptions) -> Result<Self> {
         let finder = Finder::new(&schema.names);
-        let target = finder.if_given("--target", &options.target)?;
+        let target = finder
+            .if_given("--target", &options.target)?
+            .or(schema.is_of_files().then(|| schema.names.len() - 1));
         let weight = finder.if_given("--weight", &options.weight)?;
         let mut asked = vec![Asked::Nothing; schema.names.len()];
         for (option, names, what) in [
             ("--numeric", &options.numeric, Asked::Number),
+            ("--text", &options.text, Asked::Text),
             ("--categorical", &options.categorical, Asked::Category),
         ] {
             finder.for_options(option, names)?.into_iter().for_each(|j| asked[j] = what);
@@ -121,14 +125,20 @@ impl Table {
             return Err(crate::error::invalid!("there are no rows of data"));
         }
         let Choices { target, weight, .. } = *choices;
+        let is_feature =
+            |&column: &usize| choices.wanted[column] && ![target, weight].contains(&Some(column));
+        let is_alone = (0..schema.names.len()).filter(is_feature).count() == 1;
         let judge = |column: usize| match schema.declared[column] {
             _ if Some(column) == target => Ok(Verdict::unused("the label")),
             _ if Some(column) == weight => Ok(Verdict::unused("row weights")),
             Declared::Index if !choices.wanted[column] => Ok(Verdict::left_out("a row index")),
             _ if !choices.wanted[column] => Ok(Verdict::left_out("as asked")),
-            declared => {
-                Whole { frames: &frames, column }.judge(choices.asked[column], declared, all_rows)
-            }
+            declared => Whole { frames: &frames, column }.judge(
+                choices.asked[column],
+                declared,
+                all_rows,
+                is_alone,
+            ),
         };
         let verdicts: Vec<_> = hingeline::with_threads(threads, || {
             (0..schema.names.len()).into_par_iter().with_max_len(1).map(judge).collect()

@@ -18,6 +18,7 @@ pub(super) enum Asked {
     Nothing,
     Number,
     Category,
+    Text,
 }
 
 pub(super) enum Role {
@@ -41,6 +42,7 @@ pub(super) enum Role {
     List {
         width: usize,
     },
+    Text,
 }
 
 pub(super) struct Verdict {
@@ -81,7 +83,13 @@ impl<T> Trial<T> {
 }
 
 impl Whole<'_> {
-    pub fn judge(self, asked: Asked, declared: Declared, all_rows: usize) -> Result<Verdict> {
+    pub fn judge(
+        self,
+        asked: Asked,
+        declared: Declared,
+        all_rows: usize,
+        is_alone: bool,
+    ) -> Result<Verdict> {
         if self.filled().next().is_none() {
             return Ok(Verdict::left_out("it has no values"));
         }
@@ -89,6 +97,10 @@ impl Whole<'_> {
         match asked {
             Asked::Category => return Ok(self.categories(&self.tally())),
             Asked::Number => return self.every_cell_a_number(),
+            Asked::Text => return Ok(self.text()),
+            Asked::Nothing if matches!(declared, Declared::Text | Declared::Document) => {
+                return Ok(self.text());
+            }
             Asked::Nothing => {}
         }
         if declared == Declared::Category {
@@ -97,6 +109,8 @@ impl Whole<'_> {
         let found = if is_typed { self.dates_in_full()? } else { self.values(all_rows)? };
         if let Some(verdict) = found {
             return Ok(verdict);
+        } else if self.is_prose(is_alone) {
+            return Ok(self.text());
         }
         let tally = self.tally();
         if has_one_unit(&tally) && !is_typed {
@@ -285,6 +299,10 @@ impl Whole<'_> {
 
     fn blame_first(self, complaint: &str) -> Error {
         self.blame(self.filled().next().map_or((0, 0), |cell| cell.0), complaint)
+    }
+
+    fn text(self) -> Verdict {
+        Verdict::new(Role::Text, self.cells().filter(|(_, cell)| cell.is_missing()).count())
     }
 
     fn tally(self) -> Tally {

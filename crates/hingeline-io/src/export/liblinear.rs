@@ -77,10 +77,10 @@ impl SavedModel {
     pub fn to_liblinear(&self, solver: Option<LiblinearSolver>) -> Result<Vec<u8>> {
         if matches!(&self.inputs, Inputs::Table(encoding) if !encoding.is_plain()) {
             return Err(invalid!(
-                "LIBLINEAR's format cannot hold a table's categories, dates or missing cells; ONNX can"
+                "LIBLINEAR's format cannot hold a table's text, categories, dates or missing cells; ONNX can hold all but text"
             ));
         }
-        let model = &self.fit.model;
+        let model = &*self.model_of_raw_numbers()?;
         let (scores, binary) = (model.score_count(), model.classes() == 2);
         let mut labels = self.integer_labels()?;
         if binary {

@@ -15,9 +15,9 @@ impl SavedModel {
     /// An ONNX model whose outputs are the labels, then the probabilities or else the scores.
     ///
     /// Its input is a matrix named `features` or, for a table that is not all plain numbers, a
-    /// vector for each column.
+    /// vector for each column. An image is its values from 0 to 255.
     pub fn to_onnx(&self) -> Result<Vec<u8>> {
-        let model = &self.fit.model;
+        let model = &*self.model_of_raw_numbers()?;
         let (features, k) = (model.features(), model.score_count());
         let mut graph = Builder { graph: Graph::default(), scores: k };
         let mut scores = graph.doubles(&[k], model.bias());

@@ -9,6 +9,7 @@ use super::proto::{Attribute, Element};
 use crate::column::{Cell, MISSING};
 use crate::encoder::dates::{Cycle, DAYS_BEFORE_1970, Dates, Trend};
 use crate::encoder::{Categories, Encoded, Kind};
+use crate::error::{invalid, quoted};
 use crate::table::date::SECONDS_IN_A_DAY;
 use crate::{Encoding, Result};
 
@@ -32,6 +33,12 @@ impl Builder {
             }
             Kind::Date(dates) => self.date(encoding, name, dates, weights),
             Kind::List { width } => self.list(name, *width, &weights[..width * k]),
+            Kind::Text(_) => {
+                return Err(invalid!(
+                    "ONNX cannot hold the way that the text in column {} becomes features; use `hingeline predict`, or hingeline.load in Python",
+                    quoted(name)
+                ));
+            }
         };
         if !encoded.indicator {
             return Ok(sum);

@@ -25,6 +25,9 @@ pub(crate) enum Declared {
     /// It names the rows, so it is neither label nor feature.
     Index,
     Category,
+    Text,
+    /// Text, of which each cell was a whole file.
+    Document,
 }
 
 /// What is known of a table before its rows are read.
@@ -45,6 +48,11 @@ impl Schema {
             if names::is_index(name, column) { Declared::Index } else { Declared::Nothing }
         });
         Self { declared: declared.collect(), names, has_header: true, spellings: None }
+    }
+
+    /// Whether each row is a text file, whose subfolder is in the last column.
+    pub fn is_of_files(&self) -> bool {
+        self.declared.first() == Some(&Declared::Document)
     }
 
     /// Columns with no names.

@@ -188,6 +188,12 @@ impl TableSource<'_> {
 }
 
 /// Lists the Parquet files under `folder` by name, passing over markers such as `_SUCCESS`.
+/// Whether a folder is meant as a table, though perhaps one that cannot be read.
+pub(crate) fn holds_parquet(folder: &Path) -> bool {
+    let mut parts = Vec::new();
+    list_parts(folder, 0, &mut parts).is_err() || !parts.is_empty()
+}
+
 fn list_parts(folder: &Path, depth: usize, parts: &mut Vec<PathBuf>) -> Result<()> {
     // Only a link back to a parent goes deeper.
     const DEEPEST: usize = 32;

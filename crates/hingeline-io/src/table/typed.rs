@@ -22,6 +22,8 @@ use crate::table::values::number;
 use crate::{Column, Error, Frame, Result};
 
 const CELLS_IN_A_FRAME: usize = 1 << 18;
+/// Long strings are much work each, so that a frame has only about this much of them.
+const TEXT_IN_A_FRAME: usize = 1 << 17;
 
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
@@ -78,6 +80,14 @@ impl Leaves {
     }
 }
 
+fn rows_of_text_in_a_frame(batch: &RecordBatch) -> usize {
+    let strings = batch.columns().iter().filter(|column| column.data_type().is_string());
+    match strings.map(|column| column.get_buffer_memory_size() / column.len().max(1)).max() {
+        Some(bytes @ 48..) => (TEXT_IN_A_FRAME / bytes).max(32),
+        _ => usize::MAX,
+    }
+}
+
 fn flatten<'a>(
     fields: &'a Fields,
     prefix: &str,
@@ -97,13 +107,17 @@ impl<'a> TableSource<'a> {
     /// Arrow's record batches, as a data frame gives them. Each column is taken as its type says.
     pub fn from_arrow(mut reader: impl RecordBatchReader + Send + 'a) -> Self {
         let leaves = Leaves::of(&reader.schema());
-        let (mut rest, mut rows_read) = (None::<RecordBatch>, 0);
+        let (mut rest, mut rows_read, mut most_rows) = (None::<RecordBatch>, 0, 0);
         Self::from_pieces(leaves.schema.clone(), move |wanted| {
             let next = || guarded(|| Ok(reader.next().transpose()?)).transpose();
+            let is_new = rest.is_none();
             let Some(batch) = rest.take().map(Ok).or_else(next).transpose()? else {
                 return Ok(None);
             };
-            let rows = batch.num_rows().min(leaves.rows_in_a_frame());
+            if is_new {
+                most_rows = leaves.rows_in_a_frame().min(rows_of_text_in_a_frame(&batch));
+            }
+            let rows = batch.num_rows().min(most_rows);
             rest = (rows < batch.num_rows()).then(|| batch.slice(rows, batch.num_rows() - rows));
             let (batch, leaves, wanted) = (batch.slice(0, rows), leaves.clone(), wanted.to_vec());
             let places = (rows_read + 1..).take(rows).collect();

@@ -66,6 +66,11 @@ impl Role {
     }
 }
 
+/// Whether this is a letter of a script that puts no spaces between words.
+pub(crate) fn letters_run_together(character: char) -> bool {
+    !character.is_ascii() && matches!(Role::of(character), Role::Unspaced | Role::Katakana)
+}
+
 const ZERO_WIDTH_SPACE: char = '\u{200b}';
 
 /// Whether there is no word boundary between two characters.

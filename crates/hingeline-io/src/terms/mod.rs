@@ -20,6 +20,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use characters::letters_run_together;
 use lexicon::Lexicon;
 use numbering::Numbering;
 use stored::Stored;
@@ -100,7 +101,7 @@ impl Vocabulary {
     }
 
     /// How many of the first features are words or pairs. The rest are character n-grams.
-    pub fn phrases(&self) -> usize {
+    pub(crate) fn phrases(&self) -> usize {
         self.0.terms.first_gram()
     }
 
@@ -121,6 +122,12 @@ impl Vocabulary {
     /// The means to turn documents into features. Make one for each thread, not for each document.
     pub fn vectorizer(&self) -> Vectorizer<'_> {
         Vectorizer::new(self)
+    }
+
+    /// If a feature is a word, its n-grams, each with its value for one unit of the word's.
+    pub(crate) fn grams_of(&self, feature: usize) -> impl Iterator<Item = (usize, f64)> {
+        let word = Some(feature).filter(|&feature| feature < self.0.terms.words.len());
+        word.into_iter().flat_map(|word| self.index().grams_of(word))
     }
 
     fn index(&self) -> &Index {

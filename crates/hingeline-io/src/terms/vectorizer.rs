@@ -27,6 +27,13 @@ impl Index {
         let grams_of = terms.gram_lengths.is_some().then(|| Lists::of(&terms.words, append));
         Self { grams_of, weights: weights(terms) }
     }
+
+    /// The n-grams that come with a word, each with its value for one unit of the word's.
+    pub fn grams_of(&self, word: usize) -> impl Iterator<Item = (usize, f64)> {
+        let grams = self.grams_of.iter().flat_map(move |lists| lists.get(word as u32));
+        let share = move |gram: usize| f64::from(self.weights[gram] / self.weights[word]);
+        grams.map(move |&gram| (gram as usize, share(gram as usize)))
+    }
 }
 
 fn weights(terms: &Terms) -> Vec<f32> {
