@@ -31,7 +31,9 @@ def saved(estimator, classes, folder):
 )
 def test_predict_gives_the_best_classes_in_order(kind, flags, shown, classes, command, tmp_path):
     X, y, paths = saved(model := kind(), classes, tmp_path)
-    table = pd.read_csv(io.StringIO(command("predict", *paths, "--top", 3, "--keep", "label", *flags)))
+    table = pd.read_csv(
+        io.StringIO(command("predict", *paths, "--top", 3, "--keep", "label", *flags))
+    )
     ranks = range(1, min(classes, 3) + 1)
     assert [*table] == ["label", *(f"{name}_{k}" for k in ranks for name in ["prediction", *shown])]
     scores = model.decision_function(X)
@@ -44,11 +46,15 @@ def test_predict_gives_the_best_classes_in_order(kind, flags, shown, classes, co
         assert_allclose(table.filter(like=name), np.take_along_axis(expected, best, 1), atol=1e-12)
 
 
-@pytest.mark.parametrize("model", [LogisticRegression(), LinearSVC(penalty="l1", C=1e-3, fit_intercept=False)])
+@pytest.mark.parametrize(
+    "model", [LogisticRegression(), LinearSVC(penalty="l1", C=1e-3, fit_intercept=False)]
+)
 def test_top_five_accuracy_is_scikit_learns_even_with_ties(model, command, tmp_path):
     X, y, paths = saved(model, 12, tmp_path)
     expected = top_k_accuracy_score(y, model.decision_function(X), k=5)
-    assert json.loads(command("evaluate", *paths, "--json"))["top_5_accuracy"] == pytest.approx(expected)
+    assert json.loads(command("evaluate", *paths, "--json"))["top_5_accuracy"] == pytest.approx(
+        expected
+    )
     assert f"top-5 accuracy     {expected:.2%}" in command("evaluate", *paths)
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hingeline._checks import check as check
     from hingeline._checks import check_gradient as check_gradient
     from hingeline._checks import loss as loss
+    from hingeline._encoder import Encoder as Encoder
     from hingeline._logistic import LogisticRegression as LogisticRegression
     from hingeline._saving import load as load
     from hingeline._sgd import SGDClassifier as SGDClassifier
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that the command line never waits for scikit-learn.
 _HOMES = {
+    "Encoder": "_encoder",
     "LinearSVC": "_svc",
     "LinearSVCCV": "_tuning",
     "LogisticRegression": "_logistic",

@@ -1,7 +1,6 @@
 """What every estimator shares: the course of a fit, and prediction."""
 
 import inspect
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -11,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model._base import SparseCoefMixin
@@ -20,9 +19,11 @@ from sklearn.utils.metadata_routing import _raise_for_params, _routing_enabled, 
 from sklearn.utils.metaestimators import available_if
 
 from hingeline import _core, _input, _saving, _settings, _tables
+from hingeline._encoder import Encoder
 from hingeline._inspection import InspectionMixin
 from hingeline._onnx import OnnxMixin
 from hingeline._types import Features, Fit, Floats, Rows, Settings
+from hingeline._warnings import warn
 from hingeline._weights import WeightsMixin
 
 
@@ -66,8 +67,9 @@ class LinearClassifier(
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            It is never changed. C-ordered float32 and float64 and tidy CSR are not copied.
+        X : array, sparse matrix, data frame or list of texts
+            It is never changed. C-ordered float32 and float64 and tidy CSR's values are not
+            copied. Text, categories, dates, lists and a frame's missing cells are encoded.
         y : array of shape (n_samples,)
             Labels of any sortable type.
         sample_weight : array of shape (n_samples,), optional
@@ -104,7 +106,7 @@ class LinearClassifier(
             metadata = self._callback_metadata("on_fit_task_begin", sample_weight, routed)
             task.call_on_fit_task_begin(estimator=self, X=X, y=y, metadata=metadata)
         self._extras = None
-        self._train(self._all_settings(classes), rows, classes, {"routed": routed, **given})
+        self._train(self._all_settings(classes), rows, classes, {"X": X, "routed": routed, **given})
         if task:
             metadata = self._callback_metadata("on_fit_task_end", sample_weight, routed)
             task.call_on_fit_task_end(
@@ -144,14 +146,41 @@ class LinearClassifier(
 
     def _warn_if_uncertified(self) -> None:
         if shortfall := _core.shortfall(self._certificate):
-            warnings.warn(f"{type(self).__name__} {shortfall}", ConvergenceWarning, stacklevel=6)
+            warn(f"{type(self).__name__} {shortfall}", ConvergenceWarning)
 
-    def _encoding(self) -> Any:
-        return self._extras and _tables.encoding(self._extras)
+    def _uses_folds(self) -> bool:
+        """Whether a fit also fits parts of the rows, each of which must learn its own encoder."""
+        return False
+
+    def _training_features(self, X: Any) -> Features:
+        """X as numbers, by a new encoder if it needs one. Records its width and column names."""
+        old = self.__dict__.pop("encoder_", None)
+        if self.encoder is None and not _tables.is_raw(X):
+            x = _input.checked_features(self, X, reset=True)
+            # An array is not scanned: the library finds a NaN in its own pass, and refuses it.
+            if isinstance(x, tuple) or x is X or not (_tables.is_frame(X) and np.isnan(x.min())):
+                return x
+        encoder = Encoder() if self.encoder is None else clone(self.encoder)
+        encoded = encoder._learn(X, self.n_jobs, for_folds=self._uses_folds())
+        if old and getattr(self, "warm_start", False) and not encoder._has_features_of(old):
+            self.__dict__.pop("coef_", None)
+        self._adopt_encoder(encoder)
+        return encoded
+
+    def _adopt_encoder(self, encoder: Encoder) -> None:
+        self.encoder_, self.n_features_in_ = encoder, encoder.n_features_in_
+        self.__dict__.pop("feature_names_in_", None)
+        if hasattr(encoder, "feature_names_in_"):
+            self.feature_names_in_ = encoder.feature_names_in_
 
     def _features(self, X: Any) -> Features:
-        if self._encoding():
-            return _tables.encoded(_saving.as_saved(self), X)
+        if "encoder_" in self.__dict__:
+            return self.encoder_._encode(X, self.n_jobs)
+        inputs = (self._extras or {}).get("inputs")
+        if isinstance(inputs, dict) and "images" in inputs:
+            rows = np.reshape(X, (len(X), -1)) if np.ndim(X) > 2 else X
+            x = _input.checked_features(self, rows, reset=False)
+            return _core.encode_pixels(inputs["images"], x)
         return _input.checked_features(self, X, reset=False)
 
     def _labelled(self, X: Any, y: Any, sample_weight: Any = None) -> Rows:

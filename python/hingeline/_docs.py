@@ -24,6 +24,8 @@ class_weight : dict, "balanced" or None, default=None
 standardize : bool, default=False
     Fit as if each column were divided by its standard deviation. `coef_` is for the columns as
     they are, and sparse data stay sparse.
+encoder : Encoder or None, default=None
+    How raw columns become features. None means `Encoder()` if X is not all numbers.
 time_limit : float or None, default=None
     Seconds after which the fit stops with the best model so far.
 n_jobs : int or None, default=None
@@ -43,7 +45,7 @@ scoring : str or callable, default="accuracy"
     Any scorer. Accuracy, balanced accuracy, "neg_log_loss" and "roc_auc" are the fast ones. On
     the folds the second of two classes is the positive one, unless it names a `pos_label`.
 store_paths : bool or "auto", default="auto"
-    Whether to keep `coefs_paths_`; "auto" keeps it up to 64 MB.""",
+    Whether to keep `coefs_paths_`; "auto" keeps it up to 64 MB. An encoded X has none.""",
     "searched": """\
 C_, l1_ratio_ : float
     The best point. A tie goes to the smaller C.
@@ -68,7 +70,9 @@ history_ : list of dict
     The step, seconds, objective and estimated gap after each outer step.
 n_iter_ : int or array
 n_features_in_ : int
-feature_names_in_ : array of str, if X had column names""",
+feature_names_in_ : array of str, if X had column names
+encoder_ : Encoder, if X was encoded
+    Its `get_feature_names_out()` names the columns of `coef_`.""",
 }
 
 

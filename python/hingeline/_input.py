@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
+from sklearn import get_config
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     _check_sample_weight,
@@ -18,7 +19,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from hingeline._types import Codes, Features, Floats, Rows
+from hingeline._types import Arrays, Codes, Features, Floats, Rows
 
 _PRECISIONS = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -31,7 +32,7 @@ def _is_ready(X: Any) -> bool:
     return flags.c_contiguous and flags.aligned and X.size > 0
 
 
-def as_features(X: Any, estimator: Any = None) -> Features:
+def as_features(X: Any, estimator: Any = None) -> Arrays:
     """X as float rows or CSR arrays, copied only if it is neither."""
     if _is_ready(X):
         return X
@@ -61,12 +62,22 @@ def shape(x: Features) -> tuple[int, int]:
     return (len(x[2]) - 1, x[3]) if isinstance(x, tuple) else x.shape
 
 
-def as_matrix(x: Features) -> Any:
+def as_matrix(x: Arrays) -> Any:
     """The inverse of `as_features`."""
-    return sp.csr_array(x[:3], shape=shape(x)) if isinstance(x, tuple) else x
+    if not isinstance(x, tuple):
+        return x
+    # SciPy would otherwise widen the indices to match the offsets.
+    offsets = x[2].astype(x[1].dtype) if len(x[0]) < 2**31 else x[2]
+    return sp.csr_array((x[0], x[1], offsets), shape=shape(x))
 
 
-def checked_features(estimator: Any, X: Any, *, reset: bool) -> Features:
+def as_sparse(matrix: Any) -> Any:
+    """CSR, as the kind of object that scikit-learn is set to give."""
+    is_array = get_config()["sparse_interface"] == "sparray"
+    return (sp.csr_array if is_array else sp.csr_matrix)(matrix)
+
+
+def checked_features(estimator: Any, X: Any, *, reset: bool) -> Arrays:
     """As `as_features`, and records the width and column names, or compares them with the fit's."""
     if _is_ready(X) and "feature_names_in_" not in estimator.__dict__:
         if reset:
@@ -109,7 +120,7 @@ def class_numbers(y: Any, classes: NDArray[Any]) -> Codes:
 
 def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, NDArray[Any]]:
     """The rows, and the sorted classes by which their labels are numbered."""
-    x, y = checked_features(estimator, X, reset=True), as_labels(y)
+    x, y = estimator._training_features(X), as_labels(y)
     if y.dtype == object:
         # Hashing Python's objects is many times faster than sorting them all.
         classes = np.array(sorted(set(y)), object)

@@ -1,6 +1,5 @@
 """Logistic regression and its multinomial form."""
 
-import warnings
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,8 +7,10 @@ from sklearn.utils._param_validation import StrOptions
 
 from hingeline import _settings
 from hingeline._docs import with_shared_docs
+from hingeline._encoder import Encoder
 from hingeline._exact import EXACT_CONSTRAINTS, SINGLE_CONSTRAINTS, ExactClassifier
 from hingeline._types import Settings
+from hingeline._warnings import warn
 
 _NEWTON = {"newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky"}
 
@@ -80,6 +81,7 @@ class LogisticRegression(ExactClassifier):
         multi_class: str = "multinomial",
         standardize: bool = False,
         time_limit: float | None = None,
+        encoder: Encoder | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -93,7 +95,7 @@ class LogisticRegression(ExactClassifier):
             ratio = _settings.l1_ratio(self.penalty, self.l1_ratio)
             return {"loss": "softmax", "strength": _settings.strength(c), "l1_ratio": ratio}
         if c not in (1.0, np.inf):
-            warnings.warn(f"penalty=None overrides C={c}.", stacklevel=2)
+            warn(f"penalty=None overrides C={c}.")
         return {"loss": "softmax", "strength": "infinite"}
 
     def _adopt(self, *fit: Any) -> None:

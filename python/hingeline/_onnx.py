@@ -42,7 +42,7 @@ def _labels(estimator: Any) -> Any:
 def _outputs(estimator: Any, scope: Any, inputs: list[Any]) -> list[Any]:
     from skl2onnx.common import data_types as types
 
-    if estimator._encoding():
+    if hasattr(estimator, "encoder_"):
         raise ValueError("Save a model that encodes a table, and use `hingeline export`.")
     # skl2onnx checks a model's options against those of the converter that its type names.
     scope.registered_models["aliases"][type(estimator)] = "SklearnLinearClassifier"

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 import hingeline
 from hingeline import _core
+from hingeline._encoder import Encoder
 from hingeline._types import Settings
 
 if TYPE_CHECKING:
@@ -32,18 +33,23 @@ def as_saved(estimator: "LinearClassifier") -> dict[str, Any]:
     """Everything that the model file holds."""
     fit, proven = estimator._as_fit(), estimator._is_proven()
     names = getattr(estimator, "feature_names_in_", None)
-    parameters = {name: _plain(value) for name, value in estimator.get_params(deep=False).items()}
-    interface = {
+    interface: dict[str, Any] = {
         "estimator": type(estimator).__name__,
-        "parameters": {name: value for name, value in parameters.items() if _is_json(value)},
+        "parameters": _json_parameters(estimator),
     }
+    inputs: Any = "positions" if names is None else {"names": names.tolist()}
+    if hasattr(estimator, "encoder_"):
+        inputs = {"table": estimator.encoder_._encoding.plain()}
+        interface["has_names"] = names is not None
+    if estimator.encoder is not None:
+        interface["encoder"] = _json_parameters(estimator.encoder)
     if hasattr(estimator, "t_"):
         interface["t"] = estimator.t_
     return {
         "fit": fit,
         "settings": estimator._settings_in_force(),
         "classes": _tagged(np.asarray(estimator.classes_)),
-        "inputs": "positions" if names is None else {"names": names.tolist()},
+        "inputs": inputs,
         "tuning": None,
         **(estimator._extras or {}),
         # Like a model of LIBLINEAR's, one whose weights were edited has no certificate.
@@ -75,16 +81,34 @@ def from_saved(saved: dict[str, Any]) -> "LinearClassifier":
         strength = settings["strength"]
         parameters["C"] = math.inf if strength == "infinite" else strength.get("c", 1.0)
     parameters |= {"probability": fit["model"][2] != "none", **own.get("parameters", {})}
-    estimator.set_params(**{k: parameters[k] for k in estimator.get_params() if k in parameters})
+    _with_parameters(estimator, parameters)
     estimator._adopt(fit, settings, np.array(labels))
     estimator._extras, estimator.n_features_in_ = saved, len(fit["model"][0])
     if saved["imported"]:
         estimator._proven = None
     if "t" in own:
         estimator.t_ = own["t"]
-    if isinstance(saved.get("inputs"), dict) and "names" in saved["inputs"]:
-        estimator.feature_names_in_ = np.array(saved["inputs"]["names"], dtype=object)
+    if "encoder" in own:
+        estimator.encoder = _with_parameters(Encoder(), own["encoder"])
+    inputs = saved["inputs"] if isinstance(saved["inputs"], dict) else {}
+    if "names" in inputs:
+        estimator.feature_names_in_ = np.array(inputs["names"], dtype=object)
+    elif "table" in inputs:
+        encoder = _with_parameters(Encoder(), own.get("encoder", {}))
+        estimator._adopt_encoder(encoder._adopt_saved(inputs["table"], own.get("has_names", True)))
+        del saved["inputs"]
     return estimator
+
+
+def _json_parameters(estimator: Any) -> dict[str, Any]:
+    parameters = {name: _plain(value) for name, value in estimator.get_params(deep=False).items()}
+    return {name: value for name, value in parameters.items() if _is_json(value)}
+
+
+def _with_parameters(estimator: Any, parameters: dict[str, Any]) -> Any:
+    """Sets those of the parameters that it has."""
+    names = parameters.keys() & estimator.get_params(deep=False)
+    return estimator.set_params(**{name: parameters[name] for name in names})
 
 
 def _parameters(settings: Settings, c: float | None, labels: list[Any]) -> dict[str, Any]:

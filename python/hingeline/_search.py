@@ -1,7 +1,6 @@
 """The search over C that the tuning estimators share."""
 
 import math
-import warnings
 from copy import copy
 from numbers import Integral
 from typing import Any
@@ -20,6 +19,7 @@ from hingeline._exact import ExactClassifier
 from hingeline._progress import progress_bar
 from hingeline._scoring import fold_scorer
 from hingeline._types import Codes, Floats, Model, Rows, Search, Settings
+from hingeline._warnings import warn
 
 #: The scorers that the library computes itself, with no copy of the folds.
 _METRICS = {
@@ -63,6 +63,9 @@ class TunedClassifier(ExactClassifier):
     def _scoring(self) -> Any:
         return self.scoring if _settings.is_set(self.scoring) else "accuracy"
 
+    def _uses_folds(self) -> bool:
+        return True
+
     def _untuned(self) -> ExactClassifier:
         """An estimator of the kind that is tuned, whose `score` does not call a scorer again."""
         raise NotImplementedError
@@ -80,23 +83,25 @@ class TunedClassifier(ExactClassifier):
             )
         return router if _settings.SKLEARN < (1, 10) else self._add_callback_routing(router)
 
-    def _splits(self, rows: Rows, seed: int, routed: Any) -> list[tuple[Codes, Codes]]:
+    def _splits(self, rows: Rows, seed: int, X: Any, routed: Any) -> list[tuple[Codes, Codes]]:
         if self.cv is None or isinstance(self.cv, Integral):
             return _core.folds(rows, 5 if self.cv is None else int(self.cv), seed)
         metadata = {} if routed is None else routed["splitter"]["split"]
-        splits = check_cv(self.cv).split(_input.as_matrix(rows[0]), rows[1], **metadata)
+        splits = check_cv(self.cv).split(X, rows[1], **metadata)
         numbers = np.arange(len(rows[1]), dtype=np.uint32)
         return [(np.sort(numbers[train]), np.sort(numbers[test])) for train, test in splits]
 
     def _train(self, settings: Settings, rows: Rows, classes: NDArray[Any], given: Any) -> None:
         metric, cs = None if callable(self.scoring) else _METRICS.get(self._scoring()), self._cs()
-        keep = {True: math.inf, False: 0, "auto": _SMALL_PATHS}[not metric or self.store_paths]
+        # With an encoder each fold has features of its own, so their weights do not line up.
+        stored = not hasattr(self, "encoder_") and self.store_paths
+        keep = {True: math.inf, False: 0, "auto": _SMALL_PATHS}[not metric or stored]
         counted = isinstance(cs, Integral)
         search: Search = {
             "grid": {"from-data": int(cs)} if counted else {"given": [*map(float, cs)]},
             "l1_ratios": self._ratios(),
             "metric": metric or "accuracy",
-            "splits": self._splits(rows, settings["seed"], given["routed"]),
+            "splits": self._splits(rows, settings["seed"], given["X"], given["routed"]),
             "kept_weights": keep,
         }
         with progress_bar(self.verbose, self.tol) as on_step:
@@ -104,7 +109,7 @@ class TunedClassifier(ExactClassifier):
         points, shape = found["path"]["points"], (len(search["splits"]), len(self._ratios()), -1)
         if uncertified := sum(point["uncertified"] for point in points):
             message = f"{uncertified} fits on the folds stopped short of their optimum."
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+            warn(message, ConvergenceWarning)
 
         cs = np.array([point["c"] for point in points])
         if metric:
@@ -127,7 +132,7 @@ class TunedClassifier(ExactClassifier):
         self.scores_: Any = scores.reshape(shape)
         self.n_iter_ = np.reshape(found["steps"], shape)
         self.__dict__.pop("coefs_paths_", None)
-        if found["models"] and self.store_paths:
+        if found["models"] and stored:
             paths = np.array([self._coefficients(model) for model in found["models"]])
             self.coefs_paths_: Any = paths.reshape(*self.scores_.shape, *paths.shape[1:])
 
@@ -153,8 +158,9 @@ class TunedClassifier(ExactClassifier):
         trial = self._untuned()
         scorer, trial.classes_ = fold_scorer(self._scoring(), classes)
         scores = np.empty((len(splits), len(models) // len(splits)))
-        for fold, (_, test) in enumerate(splits):
-            X, y = _input.as_matrix(x)[test], trial.classes_[labels[test]]
+        for fold, (training, test) in enumerate(splits):
+            features = x.fold(training) if isinstance(x, _core.Encoded) else x
+            X, y = _input.as_matrix(features)[test], trial.classes_[labels[test]]
             own = _check_method_params(labels, metadata, test)
             for point in range(scores.shape[1]):
                 trial._set_model(models[fold * scores.shape[1] + point])

@@ -1,7 +1,6 @@
 """scikit-learn's conventions for parameters, as the library's settings."""
 
 import os
-import warnings
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,8 +8,10 @@ import numpy as np
 import sklearn
 from joblib import cpu_count
 from numpy.typing import NDArray
-from sklearn.utils._param_validation import Hidden, Interval, StrOptions
+from sklearn.utils._param_validation import HasMethods, Hidden, Interval, StrOptions
 from sklearn.utils.fixes import parse_version
+
+from hingeline._warnings import warn
 
 SKLEARN = parse_version(sklearn.__version__).release
 
@@ -31,6 +32,7 @@ COMMON_CONSTRAINTS: dict[str, list[Any]] = {
     "n_jobs": [None, COUNT, Interval(Integral, None, -1, closed="right")],
     "standardize": ["boolean"],
     "time_limit": [None, NOT_NEGATIVE],
+    "encoder": [None, HasMethods("_learn")],
 }
 
 MULTICLASS = {
@@ -104,5 +106,5 @@ def l1_ratio(penalty: str, ratio: float | None) -> float:
     if named is None:
         return float(ratio or 0.0)
     if ratio and ratio != named:
-        warnings.warn(f"penalty={penalty!r} overrides l1_ratio={ratio}.", stacklevel=2)
+        warn(f"penalty={penalty!r} overrides l1_ratio={ratio}.")
     return named

@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from hingeline import _core, _input, _settings
 from hingeline._base import LinearClassifier
 from hingeline._docs import with_shared_docs
+from hingeline._encoder import Encoder
 from hingeline._progress import progress_bar
 from hingeline._types import Rows, Settings
 from hingeline._weights import as_weights, unproven_fit
@@ -121,6 +122,7 @@ class SGDClassifier(LinearClassifier):
         margin: float = 1.0,
         standardize: bool = False,
         time_limit: float | None = None,
+        encoder: Encoder | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -203,7 +205,8 @@ class SGDClassifier(LinearClassifier):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Run one epoch on these rows, going on from `coef_` and `intercept_` as they are now.
 
-        The first call needs all the `classes`. The certificate is for the latest rows alone.
+        The first call needs all the `classes`, and teaches the encoder, if X needs one. The
+        certificate is for the latest rows alone.
         """
         with self._all_or_nothing():
             for refused in ("early_stopping", "standardize"):
@@ -218,7 +221,7 @@ class SGDClassifier(LinearClassifier):
                 raise ValueError(f"classes={classes} is not the same as on the first call: {known}")
             self.classes_ = known = np.asarray(known)
 
-            x = _input.checked_features(self, X, reset=not hasattr(self, "n_features_in_"))
+            x = self._features(X) if hasattr(self, "n_features_in_") else self._training_features(X)
             labels = _input.class_numbers(_input.as_labels(y), known)
             rows = x, labels, len(known), _input.as_weights(sample_weight, labels)
             settings, state = self._all_settings(known), getattr(self, "_trainer", None)

@@ -7,6 +7,7 @@ from sklearn.utils._param_validation import StrOptions
 
 from hingeline import _core, _settings
 from hingeline._docs import with_shared_docs
+from hingeline._encoder import Encoder
 from hingeline._exact import EXACT_CONSTRAINTS, SINGLE_CONSTRAINTS, ExactClassifier
 from hingeline._types import Fit, Floats, Rows, Settings
 
@@ -26,6 +27,9 @@ class HingeClassifier(ExactClassifier):
     def _own_settings(self) -> Settings:
         loss = "hinge" if self.multi_class == "crammer_singer" else self.loss.replace("_", "-")
         return {"loss": loss, "margin": float(self.margin)}
+
+    def _uses_folds(self) -> bool:
+        return bool(self.probability)
 
     def _finished(self, fit: Fit, settings: Settings, rows: Rows) -> Fit:
         return {**fit, "model": _core.calibrate(settings, rows, fit)} if self.probability else fit
@@ -106,6 +110,7 @@ class LinearSVC(HingeClassifier):
         warm_start: bool = False,
         time_limit: float | None = None,
         n_jobs: int | None = None,
+        encoder: Encoder | None = None,
     ) -> None:
         self._keep(locals())
 

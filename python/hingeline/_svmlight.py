@@ -4,10 +4,9 @@ import os
 from typing import Any, Literal
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn import get_config
 
 from hingeline import _core
+from hingeline._input import as_matrix, as_sparse
 from hingeline._settings import threads
 
 
@@ -65,11 +64,7 @@ def load_svmlight_file(
     (values, indices, offsets, width), y, queries = _core.read_libsvm(source, base, threads(None))
     if n_features is not None and n_features < width:
         raise ValueError(f"n_features is {n_features}, but the file has {width} features.")
-    if len(values) < 2**31:
-        # SciPy would otherwise widen the indices to match.
-        offsets = offsets.astype(np.int32)
-    arrays = values.astype(dtype, copy=False), indices, offsets
-    kind = sp.csr_array if get_config()["sparse_interface"] == "sparray" else sp.csr_matrix
-    X = kind(arrays, shape=(len(y), n_features or max(width, 1)))
+    arrays = values.astype(dtype, copy=False), indices, offsets, n_features or max(width, 1)
+    X = as_sparse(as_matrix(arrays))
     X.has_canonical_format = True
     return (X, y, queries) if query_id else (X, y)

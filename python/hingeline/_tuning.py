@@ -11,6 +11,7 @@ from sklearn.utils.metadata_routing import _raise_for_params, _routing_enabled, 
 
 from hingeline import _settings
 from hingeline._docs import with_shared_docs
+from hingeline._encoder import Encoder
 from hingeline._logistic import LOGISTIC_CONSTRAINTS, LogisticRegression
 from hingeline._search import SEARCH_CONSTRAINTS, TunedClassifier
 from hingeline._svc import SVC_CONSTRAINTS, HingeClassifier, LinearSVC
@@ -63,6 +64,7 @@ class LinearSVCCV(TunedClassifier, HingeClassifier):
         standardize: bool = False,
         time_limit: float | None = None,
         n_jobs: int | None = None,
+        encoder: Encoder | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -135,6 +137,7 @@ class LogisticRegressionCV(TunedClassifier):
         multi_class: str = "multinomial",
         standardize: bool = False,
         time_limit: float | None = None,
+        encoder: Encoder | None = None,
     ) -> None:
         self._keep(locals())
 

@@ -6,13 +6,17 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from hingeline._core import Encoded
+
 Floats = NDArray[np.float64]
 Codes = NDArray[np.uint32]
 
 #: The fields of the Rust library's `Settings`, as serde spells them.
 Settings = dict[str, Any]
 #: An array in row order, or a CSR matrix's values, indices, offsets and width.
-Features = NDArray[Any] | tuple[NDArray[Any], NDArray[Any], NDArray[np.uintp], int]
+Arrays = NDArray[Any] | tuple[NDArray[Any], NDArray[Any], NDArray[np.uintp], int]
+#: Those, or what the encoder made, which stays on the Rust side.
+Features = Arrays | Encoded
 #: Features, each row's class, the number of classes, and each row's weight.
 Rows = tuple[Features, Codes, int, Floats | None]
 #: Weights with a row for each feature, a bias for each score, and the link to probabilities.

@@ -8,6 +8,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
+use crate::encoder::Encoded;
 use crate::error::Result;
 use crate::sparse::{Csr, Indices};
 
@@ -49,43 +50,43 @@ pub fn row_order<'a, T: Element>(array: &'a PyReadonlyArrayDyn<'_, T>) -> PyResu
     }
 }
 
-/// A 2-D array, or the tuple `(values, indices, offsets, columns)` of a CSR matrix.
-pub struct Features<'py> {
-    values: Floats<'py>,
-    pattern: Option<(Indices<'py>, PyReadonlyArray1<'py, usize>, usize)>,
+/// A 2-D array, the tuple `(values, indices, offsets, columns)` of a CSR matrix, or encoded rows.
+pub struct Features<'py>(Storage<'py>);
+
+enum Storage<'py> {
+    Dense(Floats<'py>),
+    Sparse(Floats<'py>, Indices<'py>, PyReadonlyArray1<'py, usize>, usize),
+    Encoded(PyRef<'py, Encoded>),
 }
 
 impl<'py> FromPyObject<'_, 'py> for Features<'py> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        if !object.is_instance_of::<PyTuple>() {
-            return Ok(Self { values: Floats::new(&object)?, pattern: None });
-        }
-        let (values, indices, offsets, columns) = object.extract()?;
-        Ok(Self { values: Floats::new(&values)?, pattern: Some((indices, offsets, columns)) })
+        Ok(Self(if let Ok(encoded) = object.cast::<Encoded>() {
+            Storage::Encoded(encoded.try_borrow()?)
+        } else if object.is_instance_of::<PyTuple>() {
+            let (values, indices, offsets, columns) = object.extract()?;
+            Storage::Sparse(Floats::new(&values)?, indices, offsets, columns)
+        } else {
+            Storage::Dense(Floats::new(&object)?)
+        }))
     }
 }
 
 impl Features<'_> {
-    fn csr(&self) -> PyResult<Option<(Python<'_>, Csr<'_>)>> {
-        let Some((indices, offsets, columns)) = &self.pattern else { return Ok(None) };
-        let csr = Csr::new(self.values.values()?, indices, offsets.as_slice()?, *columns)?;
-        Ok(Some((offsets.py(), csr)))
-    }
-
-    fn dense(&self) -> Result<Matrix<'_>> {
-        let &[rows, columns] = self.values.shape() else {
-            return Err(PyValueError::new_err("features must have two dimensions").into());
-        };
-        Ok(Matrix::dense(self.values.values()?, rows, columns)?)
-    }
-
     /// Calls `job` with the matrix.
     pub fn with<R>(&self, threads: usize, job: impl FnOnce(Matrix<'_>) -> Result<R>) -> Result<R> {
-        match self.csr()? {
-            Some((py, csr)) => csr.with(py, threads, job),
-            None => job(self.dense()?),
+        match &self.0 {
+            Storage::Dense(values) => match *values.shape() {
+                [rows, columns] => job(Matrix::dense(values.values()?, rows, columns)?),
+                _ => Err(PyValueError::new_err("features must have two dimensions").into()),
+            },
+            Storage::Sparse(values, indices, offsets, columns) => {
+                let csr = Csr::new(values.values()?, indices, offsets.as_slice()?, *columns)?;
+                csr.with(offsets.py(), threads, job)
+            }
+            Storage::Encoded(encoded) => job(encoded.matrix()?),
         }
     }
 
@@ -97,9 +98,13 @@ impl Features<'_> {
         (threads, overhead): (usize, usize),
         job: impl Fn(Matrix<'_>) -> hingeline::Result<Vec<T>> + Sync,
     ) -> Result<Vec<T>> {
-        let blocks =
-            self.csr()?.and_then(|(_, csr)| py.detach(|| csr.map(threads, overhead, &job)));
-        blocks.map_or_else(|| self.with(threads, |x| Ok(py.detach(|| job(x))?)), Ok)
+        if let Storage::Sparse(values, indices, offsets, columns) = &self.0 {
+            let csr = Csr::new(values.values()?, indices, offsets.as_slice()?, *columns)?;
+            if let Some(results) = py.detach(|| csr.map(threads, overhead, &job)) {
+                return Ok(results);
+            }
+        }
+        self.with(threads, |x| Ok(py.detach(|| job(x))?))
     }
 }
 
@@ -117,10 +122,13 @@ impl Rows<'_> {
     pub fn with<R>(&self, threads: usize, job: impl FnOnce(&Data<'_>) -> Result<R>) -> Result<R> {
         let Self(features, labels, classes, weights) = self;
         features.with(threads, |x| {
-            let data = Data::new(x, labels.as_slice()?, *classes)?;
-            match weights {
-                Some(weights) => job(&data.with_weights(weights.as_slice()?)?),
-                None => job(&data),
+            let mut data = Data::new(x, labels.as_slice()?, *classes)?;
+            if let Some(weights) = weights {
+                data = data.with_weights(weights.as_slice()?)?;
+            }
+            match &features.0 {
+                Storage::Encoded(encoded) => encoded.for_folds(data, job),
+                _ => job(&data),
             }
         })
     }

@@ -16,7 +16,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyCapsule;
 
-/// What `_tables.as_frame` makes: the capsule of an Arrow C stream, or a list of [`Column`]s.
+/// What `_tables.Table.columns` makes: the capsule of an Arrow C stream, or a list of [`Column`]s.
 pub struct DataFrame {
     schema: SchemaRef,
     batches: Vec<RecordBatch>,
@@ -56,7 +56,7 @@ impl<'py> FromPyObject<'_, 'py> for DataFrame {
     }
 }
 
-/// For pandas without pyarrow: a column's name, its kind, its cells, and which of them are missing.
+/// For an array, or pandas without pyarrow: a column's name, its kind, its cells, and which of them are missing.
 #[derive(FromPyObject)]
 struct Column<'py>(String, String, Bound<'py, PyAny>, PyReadonlyArray1<'py, bool>);
 

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod descent;
+mod encoder;
 mod error;
 mod files;
 mod fit;
@@ -20,6 +21,8 @@ mod _core {
     #[pymodule_export]
     use crate::descent::{check, check_gradient, learn, row_losses};
     #[pymodule_export]
+    use crate::encoder::{Encoded, Encoding, encode_pixels, learn_encoding};
+    #[pymodule_export]
     use crate::files::{decode_model, encode_model, feature_names, load, save, write_file};
     #[pymodule_export]
     use crate::fit::{fit, gap, shortfall};
@@ -28,7 +31,7 @@ mod _core {
     #[pymodule_export]
     use crate::model::{checksum, predict, probabilities, scores};
     #[pymodule_export]
-    use crate::readers::{encode_table, read_libsvm, table_columns};
+    use crate::readers::read_libsvm;
     #[pymodule_export]
     use crate::remote::{answer, merge, remote_fit, survey_question, surveyed_classes};
     #[pymodule_export]

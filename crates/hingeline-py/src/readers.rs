@@ -1,8 +1,7 @@
-//! LIBSVM text, and data frames for models that were trained on tables.
+//! LIBSVM text.
 
 use std::path::PathBuf;
 
-use hingeline_io::Encoding;
 use numpy::PyArray1;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -10,8 +9,6 @@ use pyo3::pybacked::PyBackedBytes;
 
 use crate::arrays::features_of;
 use crate::error::Result;
-use crate::frames::DataFrame;
-use crate::plain::Plain;
 
 #[derive(FromPyObject)]
 pub enum Source {
@@ -34,21 +31,4 @@ pub fn read_libsvm(
     let labels = PyArray1::from_vec(py, file.labels);
     let query_ids = PyArray1::from_vec(py, file.query_ids);
     Ok((features_of(py, file.matrix)?, labels, query_ids).into_bound_py_any(py)?)
-}
-
-#[pyfunction]
-pub fn table_columns(encoding: Plain<Encoding>) -> Vec<String> {
-    encoding.0.column_names()
-}
-
-/// The features of a frame's rows, and notes on anything unfamiliar in them.
-#[pyfunction]
-pub fn encode_table(
-    py: Python<'_>,
-    encoding: Plain<Encoding>,
-    frame: DataFrame,
-    threads: usize,
-) -> Result<(Bound<'_, PyAny>, Vec<String>)> {
-    let (matrix, notes) = py.detach(|| encoding.0.encode(frame.source(), threads))?;
-    Ok((features_of(py, matrix)?, notes))
 }

@@ -20,11 +20,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from hingeline import _core
-from hingeline._types import Codes, Features, Floats, Rows
+from hingeline._types import Arrays, Codes, Floats, Rows
 from hingeline.spark._vectors import as_features
 
 #: Features, labels and weights; or what was wrong with them.
-Block = tuple[Features, Codes, Floats | None] | ValueError
+Block = tuple[Arrays, Codes, Floats | None] | ValueError
 Answer = bytes | ValueError
 
 #: Small enough to stay in the processor's cache on its way from the JVM, which halves a round.
@@ -97,7 +97,7 @@ def _join(blocks: list[Any]) -> Any:
     if isinstance(xs[0], tuple):
         values, indices, offsets, widths = zip(*xs, strict=True)
         ends = np.concatenate([[0], *map(np.diff, offsets)]).astype(np.uintp).cumsum(dtype=np.uintp)
-        x: Features = np.concatenate(values), np.concatenate(indices), ends, widths[0]
+        x: Arrays = np.concatenate(values), np.concatenate(indices), ends, widths[0]
     else:
         x = np.concatenate(xs)
     return x, np.concatenate(labels), None if weights[0] is None else np.concatenate(weights)

@@ -20,7 +20,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.functions import arrow_udf
 
 from hingeline import _core
-from hingeline._types import Certificate, Features, Floats
+from hingeline._types import Arrays, Certificate, Floats
 from hingeline.spark._params import LogisticParams, SVCParams, with_setters
 from hingeline.spark._vectors import as_features, as_lists, vector_column
 
@@ -96,7 +96,7 @@ class LinearModel(Model, DefaultParamsReadable[Any], MLWritable):
 
         return from_saved(_core.decode_model(_core.encode_model(self._saved)))
 
-    def _outputs(self, x: Features) -> Outputs:
+    def _outputs(self, x: Arrays) -> Outputs:
         scores = self._shown(_core.scores(self._saved["fit"]["model"], x, 1))
         raw = np.c_[-scores, scores] if scores.shape[1] == 1 else scores
         return {"rawPrediction": raw, "prediction": raw.argmax(axis=1)}
@@ -165,7 +165,7 @@ def _arrow_outputs(model: LinearModel, wanted: list[str], vectors: pa.StructArra
 class LinearSVCModel(LinearModel, SVCParams):
     """A fitted `LinearSVC`. With two classes it predicts 1 where the score is above `threshold`."""
 
-    def _outputs(self, x: Features) -> Outputs:
+    def _outputs(self, x: Arrays) -> Outputs:
         outputs = super()._outputs(x)
         if self.numClasses == 2:
             outputs["prediction"] = outputs["rawPrediction"][:, 1] > self.getThreshold()
@@ -182,7 +182,7 @@ class LogisticRegressionModel(LinearModel, LogisticParams):
         paired = self.numClasses == 2 and self.getFamily().lower() == "multinomial"
         return scores * [-0.5, 0.5] if paired else scores
 
-    def _outputs(self, x: Features) -> Outputs:
+    def _outputs(self, x: Arrays) -> Outputs:
         outputs = super()._outputs(x)
         probability = outputs["probability"] = _core.probabilities(
             self._saved["fit"]["model"], x, 1

@@ -11,7 +11,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql.functions import unwrap_udt
 from pyspark.sql.types import ArrayType
 
-from hingeline._types import Features
+from hingeline._types import Arrays
 
 
 def vector_column(frame: DataFrame, name: str) -> Column:
@@ -25,7 +25,7 @@ def _numbers(array: pa.Array, missing: int = 0) -> NDArray[Any]:
     return (pc.fill_null(array, missing) if array.null_count else array).to_numpy()
 
 
-def as_features(vectors: pa.StructArray) -> Features:
+def as_features(vectors: pa.StructArray) -> Arrays:
     """Dense rows if all the vectors are dense, and otherwise CSR."""
     if vectors.null_count:
         raise ValueError("The features column has a null.")

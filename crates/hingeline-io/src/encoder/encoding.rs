@@ -132,7 +132,8 @@ impl Encoding {
         })
     }
 
-    pub(crate) fn is_consistent(&self) -> bool {
+    /// Whether its parts fit together, which one that was deserialised need not.
+    pub fn is_consistent(&self) -> bool {
         let places = self.columns.iter().map(|encoded| encoded.column);
         let is_sound = |encoded: &Encoded| match &encoded.kind {
             Kind::Date(dates) => {
