@@ -163,6 +163,16 @@ def test_an_array_of_mixed_cells_is_taken_by_position():
         model.predict(frame.to_numpy()[:, :2])
 
 
+def test_a_table_with_no_header_is_matched_by_position_even_beside_its_label(command, tmp_path):
+    frame, y = table()
+    frame[["size", "colour"]].assign(y=y).to_csv(tmp_path / "rows", header=False, index=False)
+    command("train", tmp_path / "rows", "-o", tmp_path / "model")
+    expected = command("predict", tmp_path / "model", tmp_path / "rows").split()
+    model, rows = hingeline.load(tmp_path / "model"), pd.read_csv(tmp_path / "rows", header=None)
+    for X in (rows, rows[[0, 1]], rows[[0, 1]].to_numpy()):
+        assert model.predict(X).tolist() == expected
+
+
 def test_a_frame_of_numbers_is_left_as_it_is_unless_cells_are_missing(iris):
     frame = pd.DataFrame(iris[0], columns=[*"abcd"]).assign(id=range(150))
     for X in (frame, frame.astype(object), pl.from_pandas(frame)):

@@ -196,7 +196,7 @@ class LinearClassifier(
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's label."""
         places = _core.predict(self._model(), self._features(X), _settings.threads(self.n_jobs))
-        return self.classes_.take(places)
+        return np.take(self.classes_, places)
 
     @available_if(lambda self: self._has_probabilities())
     def predict_proba(self, X: Any) -> Floats:

@@ -136,7 +136,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         table = Table(X)
         if table.is_one_column and len(self._needed) == 1:
             table.names = self._needed
-        elif not table.has_names and set(table.names) != set(self._names):
+        elif not table.is_frame:
             table.rename(self._names, type(self).__name__)
         with _in_pythons_words() as notes:
             columns = table.columns(self._needed)

@@ -59,6 +59,7 @@ class Table:
             raise ValueError("X is a single text. Put it in a list.")
         table = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
         self.is_one_column = isinstance(table, nw.Series)
+        self.is_frame = isinstance(table, nw.DataFrame)
         labels: list[Any]
         if isinstance(table, nw.DataFrame | nw.Series):
             self._frame: Any = table.to_frame() if isinstance(table, nw.Series) else table
