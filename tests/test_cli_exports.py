@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import unicodedata
 
 import numpy as np
 import onnx
@@ -142,5 +143,42 @@ def test_onnx_holds_a_tables_encoding(command, tmp_path):
         for name, column in table.drop(columns="species").items()
     }
     assert_runtime_agrees(command, model, data, feed)
-    with pytest.raises(AssertionError, match="cannot hold a table's categories"):
+    with pytest.raises(AssertionError, match="cannot hold a table's .*categories"):
         command("export", model, "--format", "liblinear")
+
+
+def test_onnx_finds_a_category_by_any_spelling_that_the_model_does(command, capfd, tmp_path):
+    known = ["Private", "self-emp", "Österreich", "São Paulo", "AA", "Aa", "B52", "7", "x1.", ""]
+    data, model = tmp_path / "table.csv", tmp_path / "model"
+    labels = np.random.default_rng(0).choice(["u", "v"], 20 * len(known))
+    pd.DataFrame({"kind": known * 20, "y": labels}).to_csv(data, index=False)
+    command("train", data, "-o", model)
+
+    changes = [str.upper, str.lower, str.title, " {}".format, "{}.".format, "{}.0".format]
+    changes += [lambda text: unicodedata.normalize("NFD", text), lambda text: text.upper() + "."]
+    kinds = [change(text) for text in known for change in changes] + ["pRiVaTe", "NA", "na", "new"]
+    pd.DataFrame({"kind": kinds, "other": 0}).to_csv(data, index=False)
+    assert_runtime_agrees(command, model, data, {"kind": np.array(kinds, object)})
+    assert capfd.readouterr().err == ""
+
+
+def test_onnx_holds_lists_zones_and_the_time_between_dates(command, capfd, tmp_path):
+    rng = np.random.default_rng(0)
+    start = pd.Timestamp("2024-01-01", tz="Asia/Tokyo")
+    sent = start + pd.to_timedelta(rng.integers(0, 3000, 300), "h") + pd.Timedelta(minutes=7)
+    arrived = (sent + pd.to_timedelta(rng.integers(0, 99, 300), "h")).where(rng.random(300) < 0.9)
+    vectors = rng.normal(size=(300, 3))
+    table = pd.DataFrame({"sent": sent, "arrived": arrived, "e": [None, *vectors[1:]]})
+    data, model = tmp_path / "table.parquet", tmp_path / "model"
+    table.assign(y=rng.choice(["u", "v", "w"], 300)).to_parquet(data)
+    command("train", data, "-o", model)
+
+    table.loc[:99, ["sent", "arrived"]] += pd.Timedelta(days=400)
+    table.loc[5, "sent"], vectors[0] = None, np.nan
+    table.to_parquet(data)
+    feed = {
+        name: ((table[name] - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)
+        for name in ["sent", "arrived"]
+    }
+    assert_runtime_agrees(command, model, data, feed | {"e": vectors})
+    assert capfd.readouterr().err == ""

@@ -160,7 +160,7 @@ def test_public_files_reach_their_known_optimum(command, public_data, tmp_path, 
     assert fit["gap"] <= 1e-4
 
 
-@pytest.mark.parametrize("page", ["cli.md", "data.md", "liblinear.md", "model-file.md"])
+@pytest.mark.parametrize("page", ["cli.md", "data.md", "liblinear.md", "model-file.md", "tables.md"])
 def test_the_commands_in_the_manual_run(command, monkeypatch, tmp_path, page):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
     assert blocks

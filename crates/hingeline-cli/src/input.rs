@@ -16,7 +16,7 @@ const HEADING: &str = "Reading the data";
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct DataArgs {
-    /// CSV, TSV, Parquet, LIBSVM text, .npy or sparse .npz, which may be compressed; a folder of images or text files; - is standard input
+    /// CSV, TSV, .xlsx, Parquet, Arrow, JSON Lines, ARFF, fastText, LIBSVM text, .npy or sparse .npz, which may be compressed; a folder of images or text files; - is standard input
     #[arg(value_name = "DATA")]
     pub path: PathBuf,
     #[command(flatten)]
@@ -50,6 +50,9 @@ pub struct ReadArgs {
     /// other data, draw the weights as pictures of this shape
     #[arg(long, value_name = "SHAPE", help_heading = HEADING)]
     pub image_shape: Option<ImageShape>,
+    /// A workbook's sheet, by name or by position from 1 [default: the one that holds the table]
+    #[arg(long, value_name = "SHEET", help_heading = HEADING)]
+    sheet: Option<String>,
     /// The first row holds the columns' names
     #[arg(long, help_heading = HEADING)]
     header: bool,
@@ -84,7 +87,7 @@ impl ReadArgs {
             ignore: self.ignore.clone(),
             categorical: self.categorical.clone(),
             numeric: self.numeric.clone(),
-            sheet: None,
+            sheet: self.sheet.clone(),
             text: self.text.clone(),
             image_shape: self.image_shape,
             more_files: Vec::new(),

@@ -123,6 +123,21 @@ impl<'a> List<'a> {
     }
 }
 
+/// Numbers that are 0 unless they are listed.
+#[derive(Clone, Debug)]
+pub struct Sparse {
+    pub(crate) rows: usize,
+    /// In increasing order.
+    pub(crate) listed: Vec<u32>,
+    pub(crate) values: Vec<f64>,
+}
+
+impl Sparse {
+    fn get(&self, row: usize) -> f64 {
+        self.listed.binary_search(&(row as u32)).map_or(0.0, |at| self.values[at])
+    }
+}
+
 /// One column of a table.
 #[derive(Clone, Debug)]
 pub enum Column {
@@ -130,6 +145,8 @@ pub enum Column {
     Numbers(Vec<f64>),
     /// Numbers in single precision, which print with fewer digits.
     Singles(Vec<f32>),
+    /// Numbers of which most are 0.
+    Sparse(Sparse),
     /// False and true.
     Booleans(Vec<Option<bool>>),
     /// Dates, with their time of day.
@@ -158,6 +175,7 @@ impl Column {
         match self {
             Self::Numbers(numbers) => numbers.len(),
             Self::Singles(numbers) => numbers.len(),
+            Self::Sparse(numbers) => numbers.rows,
             Self::Booleans(flags) => flags.len(),
             Self::Dates(moments) => moments.len(),
             Self::Text(cells) | Self::Strings(Strings { cells, .. }) => cells.ends.len(),
@@ -177,6 +195,7 @@ impl Column {
         match self {
             Self::Numbers(numbers) => Cell::Number(numbers[row]),
             Self::Singles(numbers) => Cell::Single(numbers[row]),
+            Self::Sparse(numbers) => Cell::Number(numbers.get(row)),
             Self::Booleans(flags) => flags[row].map_or(Cell::Null, Cell::Boolean),
             Self::Dates(moments) => moments[row].map_or(Cell::Null, Cell::Date),
             Self::Text(cells) => Cell::Text(cells.get(row)),
@@ -211,6 +230,13 @@ impl Column {
             }
             Self::Singles(all) => {
                 Self::Singles(rows.map(|i| i.map_or(f32::NAN, |i| all[i])).collect())
+            }
+            Self::Sparse(all) => {
+                let mut count = 0;
+                let numbers =
+                    rows.inspect(|_| count += 1).map(|i| i.map_or(f64::NAN, |i| all.get(i)));
+                let (listed, values) = (0..).zip(numbers).filter(|entry| entry.1 != 0.0).unzip();
+                Self::Sparse(Sparse { rows: count, listed, values })
             }
             Self::Booleans(all) => Self::Booleans(rows.map(|i| all[i?]).collect()),
             Self::Dates(all) => Self::Dates(rows.map(|i| all[i?]).collect()),

@@ -46,7 +46,7 @@ mod text;
 
 pub use classes::Classes;
 pub use clues::Clue;
-pub use column::{Cells, Column, Lists, Strings};
+pub use column::{Cells, Column, Lists, Sparse, Strings};
 pub use dataset::{Dataset, Folds, RawData};
 pub use encoder::{Encoding, Table};
 pub use error::{Cause, Error, Result};

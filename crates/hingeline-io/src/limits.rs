@@ -11,6 +11,10 @@ pub const COLUMNS: usize = 1 << 20;
 /// The most bytes in an image file, and the most pixels in it.
 pub const IMAGE_BYTES: usize = 1 << 28;
 pub const IMAGE_PIXELS: usize = 1 << 28;
+/// The most different keys in JSON Lines.
+pub const JSON_KEYS: usize = 1 << 14;
+/// Past [`DECOMPRESSED_BYTES`], a workbook may unpack to this many times its own size.
+pub const WORKBOOK_EXPANSION: u64 = 100;
 /// The most bytes in a model file.
 pub const MODEL_BYTES: u64 = 1 << 34;
 

@@ -7,7 +7,9 @@ use crate::batches::Request;
 use crate::error::invalid;
 use crate::folder::{Content, Listing};
 use crate::source::Source;
-use crate::table::Expected;
+use crate::table::arff::is_arff;
+use crate::table::fasttext::is_fasttext;
+use crate::table::json_lines::is_json_lines;
 use crate::text::Blocks;
 use crate::{Inputs, ReadOptions, Result, TableSource, foreign, libsvm};
 
@@ -24,23 +26,41 @@ pub(crate) enum Text<'a> {
     Table(TableSource<'a>),
 }
 
-impl<'a> Text<'a> {
-    /// `is_libsvm` is the answer if the first lines give none; `None` rules LIBSVM text out.
+impl Text<'_> {
+    /// Tells a text's format from its first lines.
     fn new(
-        blocks: Blocks<'a>,
+        blocks: Blocks<'static>,
+        path: &Path,
         options: &ReadOptions,
-        is_libsvm: Option<bool>,
-        expected: Option<&Expected<'_>>,
+        request: Option<&Request<'_>>,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
-        if options.separator.is_none() {
-            foreign::check_text(blocks.head())?;
-            if is_libsvm.is_some_and(|unclear| libsvm::is_libsvm(blocks.head()).unwrap_or(unclear))
-            {
+        let expected = request.map(|request| request.inputs.expected(request.features));
+        let (head, expected) = (blocks.head(), expected.as_ref());
+        let name = path.to_string_lossy().to_lowercase();
+        let named_table = name.rsplit('.').take(2).any(|end| end == "csv" || end == "tsv");
+        let expects_libsvm =
+            matches!(request, Some(Request { inputs: Inputs::Indices { .. }, .. }));
+        Ok(Self::Table(if options.separator.is_some() {
+            TableSource::from_text(blocks, options, expected, notes)?
+        } else if is_json_lines(head) {
+            let quietly = ReadOptions { progress: None, ..options.clone() };
+            let again =
+                (path.is_file() && !blocks.is_short()).then(|| Source::open(path, &quietly));
+            let again =
+                if let Some(Source::Text(again)) = again.transpose()? { Some(again) } else { None };
+            TableSource::from_json_lines(blocks, again, request.is_none(), options.threads)?
+        } else if is_arff(head) {
+            TableSource::from_arff(blocks, options)?
+        } else if is_fasttext(head, expected) {
+            TableSource::from_fasttext(blocks)
+        } else {
+            foreign::check_text(head)?;
+            if !named_table && libsvm::is_libsvm(head).unwrap_or(expects_libsvm) {
                 return Ok(Self::Libsvm(blocks));
             }
-        }
-        TableSource::from_text(blocks, options, expected, notes).map(Self::Table)
+            TableSource::from_text(blocks, options, expected, notes)?
+        }))
     }
 }
 
@@ -54,6 +74,7 @@ impl<'a> Opened<'a> {
     ) -> Result<Self> {
         let expected = request.map(|request| request.inputs.expected(request.features));
         let format_1 = expected.as_ref().is_some_and(|expected| expected.format_1);
+        let mut unused_sheet = options.sheet.as_ref();
         let table = |table| Self::Text(Text::Table(table));
         let opened = if let Some(files) = Listing::open(path, options, request, notes)? {
             match files.content {
@@ -68,17 +89,19 @@ impl<'a> Opened<'a> {
                 Source::Npy(bytes) => Self::Array(Features::from_npy(&bytes)?),
                 Source::Npz(bytes) => Self::Array(Features::from_npz(&bytes)?),
                 Source::Parquet(bytes) => table(TableSource::from_parquet(bytes, format_1)?),
+                Source::Arrow(bytes) => table(TableSource::from_arrow_file(bytes)?),
+                Source::Workbook(bytes) => {
+                    unused_sheet = None;
+                    table(TableSource::from_workbook(bytes, options, expected.as_ref(), notes)?)
+                }
                 Source::Text(blocks) => {
-                    let trained_on_libsvm =
-                        matches!(request, Some(Request { inputs: Inputs::Indices { .. }, .. }));
-                    let name = path.to_string_lossy().to_lowercase();
-                    let named_table =
-                        name.rsplit('.').take(2).any(|end| end == "csv" || end == "tsv");
-                    let is_libsvm = (!named_table).then_some(trained_on_libsvm);
-                    Self::Text(Text::new(blocks, options, is_libsvm, expected.as_ref(), notes)?)
+                    Self::Text(Text::new(blocks, path, options, request, notes)?)
                 }
             }
         };
+        if unused_sheet.is_some() {
+            return Err(invalid!("--sheet does not apply: this is not a workbook"));
+        }
         opened.check(options).map(|()| opened)
     }
 

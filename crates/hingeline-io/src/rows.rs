@@ -37,6 +37,21 @@ impl Rows {
         self.offsets.push(self.indices.len());
     }
 
+    /// Adds entries to the rows, each as its row, its index and its value.
+    pub fn insert(&mut self, mut entries: Vec<(u32, u32, f64)>) {
+        if entries.is_empty() {
+            return;
+        }
+        for (row, &[start, end]) in (0..).zip(self.offsets.array_windows()) {
+            entries.extend((start..end).map(|at| (row, self.indices[at], self.values[at])));
+        }
+        entries.sort_unstable_by_key(|entry| (entry.0, entry.1));
+        (self.indices, self.values) = entries.iter().map(|entry| (entry.1, entry.2)).unzip();
+        for (row, offset) in (0..).zip(&mut self.offsets) {
+            *offset = entries.partition_point(|entry| entry.0 < row);
+        }
+    }
+
     pub fn view(&self, columns: usize) -> Result<Matrix<'_>> {
         Ok(Matrix::csr(self.values.as_slice(), &self.indices, &self.offsets, columns)?)
     }

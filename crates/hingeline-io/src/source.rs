@@ -21,6 +21,8 @@ pub(crate) enum Source<'a> {
     Npy(Bytes),
     Npz(Bytes),
     Parquet(Bytes),
+    Arrow(Bytes),
+    Workbook(Bytes),
 }
 
 impl<'a> Source<'a> {
@@ -63,6 +65,9 @@ impl<'a> Source<'a> {
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => |bytes| Ok(Self::Npy(bytes)),
             [b'P', b'K', 3, 4, ..] => Self::from_zip,
             [b'P', b'A', b'R', b'1', ..0x20, ..] => |bytes| Ok(Self::Parquet(bytes)),
+            [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => {
+                |bytes| Ok(Self::Arrow(bytes))
+            }
             _ => {
                 foreign::check_marks(&magic)?;
                 let size = file.map(|file| file.metadata()).transpose()?.map(|file| file.len());
@@ -87,6 +92,7 @@ impl<'a> Source<'a> {
         let has = |name: &str| names.iter().any(|entry| entry.ends_with(name));
         let (format, advice) = match () {
             () if has(".npy") => return Ok(Self::Npz(bytes)),
+            () if has("xl/workbook.xml") => return Ok(Self::Workbook(bytes)),
             () if has("xl/workbook.bin") => ("an Excel .xlsb workbook".into(), "save it as .xlsx"),
             () if has("META-INF/manifest.xml") => {
                 ("an OpenDocument file".into(), "save it as .xlsx")

@@ -71,6 +71,18 @@ impl<'a> Blocks<'a> {
         self.pending.drain(..bytes);
     }
 
+    /// Whether the head is the whole text.
+    pub fn is_short(&self) -> bool {
+        self.ended
+    }
+
+    /// Makes the latest `block` unread again, from `line` on.
+    pub fn put_back(&mut self, block: &Block, line: u64) {
+        let read = memchr_iter(b'\n', &block.bytes).take((line - block.first_line) as usize).last();
+        self.pending.splice(..0, block.bytes[read.map_or(0, |last| last + 1)..].iter().copied());
+        self.line = line;
+    }
+
     /// Fills `block`, or returns false at the end of the text.
     pub fn next(&mut self, block: &mut Block) -> Result<bool> {
         let bytes = &mut block.bytes;
@@ -179,6 +191,11 @@ pub(crate) fn closing_quote(bytes: &[u8], opening: usize) -> Option<usize> {
 
 pub(crate) fn count_lines(bytes: &[u8]) -> u64 {
     memchr_iter(b'\n', bytes).count() as u64
+}
+
+/// The lines that are not blank, trimmed, each after its number.
+pub(crate) fn numbered_lines(text: &str, first_line: u64) -> impl Iterator<Item = (u64, &str)> {
+    (first_line..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty())
 }
 
 /// Checks that `bytes`, which start on `first_line`, are text.

@@ -12,7 +12,7 @@ use crate::rows::Rows;
 use crate::table::date;
 use crate::table::values::{self, boolean, is_blank, number};
 use crate::tally::key;
-use crate::{Frame, Result, Vectorizer};
+use crate::{Column, Frame, Result, Vectorizer};
 
 pub(super) const UNCLEAR_DATE: &str =
     "and the order of day and month is unclear; give --date-order day-first or month-first";
@@ -128,24 +128,41 @@ impl<'a> Encoder<'a> {
 
     pub fn encode(&self, frame: &Frame, rows: &mut Rows) -> Result<Surprises> {
         let mut surprises = vec![0; self.steps.len()];
-        let mut vectorizers: Vec<_> = self.steps.iter().map(|_| None).collect();
+        let (mut listed, mut steps) = (Vec::new(), Vec::new());
+        for (step, surprises) in self.steps.iter().zip(&mut surprises) {
+            match step.plain_entries(frame) {
+                Some(entries) => listed.extend(entries),
+                None => steps.push((step, surprises, None)),
+            }
+        }
         rows.clear();
         for row in 0..frame.rows() {
-            for ((step, surprises), vectorizer) in
-                self.steps.iter().zip(&mut surprises).zip(&mut vectorizers)
-            {
+            for (step, surprises, vectorizer) in &mut steps {
                 match step.encode(frame, row, vectorizer, rows) {
-                    Ok(familiar) => *surprises += u64::from(!familiar),
+                    Ok(familiar) => **surprises += u64::from(!familiar),
                     Err(complaint) => return Err(frame.blame(row, step.column, complaint)),
                 }
             }
             rows.end_row();
         }
+        rows.insert(listed);
         Ok(Surprises(surprises))
     }
 }
 
 impl<'a> Step<'a> {
+    /// For sparse numbers that stand as they are, each one's row, feature and value.
+    fn plain_entries(&self, frame: &Frame) -> Option<impl Iterator<Item = (u32, u32, f64)>> {
+        let (Kind::Number { .. }, Column::Sparse(numbers)) =
+            (&self.encoded.kind, &frame.columns[self.column])
+        else {
+            return None;
+        };
+        let entries = numbers.listed.iter().zip(&numbers.values).filter(|entry| *entry.1 != 0.0);
+        let entries = entries.map(|(&row, &value)| (row, self.first_feature, value));
+        numbers.values.iter().all(|value| value.abs() <= MAGNITUDE).then_some(entries)
+    }
+
     /// Adds a cell's features, and says whether training saw its like.
     #[inline(always)]
     fn encode(

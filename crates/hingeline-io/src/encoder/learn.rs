@@ -117,6 +117,9 @@ impl Table {
     }
 
     fn median(&self, column: usize, chosen: &Chosen) -> f64 {
+        if self.whole(column).listed().is_some_and(|listed| 2 * listed.len() < chosen.count()) {
+            return 0.0;
+        }
         let value = |cell| match cell {
             Cell::Boolean(flag) => Some(f64::from(flag)),
             _ => number(cell, None),

@@ -27,7 +27,7 @@ pub(crate) use encoding::{Encoded, Kind};
 pub(crate) use labelled::Labelled;
 
 use crate::rows::{Assembler, Rows, reserve};
-use crate::table::names::Finder;
+use crate::table::names::{Finder, unnamed};
 use crate::table::{Declared, Schema};
 use crate::{Frame, ReadOptions, Result, TableSource, pipeline};
 use encode::Encoder;
@@ -128,11 +128,20 @@ impl Table {
         let is_feature =
             |&column: &usize| choices.wanted[column] && ![target, weight].contains(&Some(column));
         let is_alone = (0..schema.names.len()).filter(is_feature).count() == 1;
+        let rows: usize = frames.iter().map(Frame::rows).sum();
+        // As beside a spreadsheet's table, where somebody has typed a remark.
+        let is_margin = |column: usize| {
+            schema.has_header
+                && choices.asked[column] == Asked::Nothing
+                && schema.names[column] == unnamed(column)
+                && Whole { frames: &frames, column }.filled().count() <= rows / 20
+        };
         let judge = |column: usize| match schema.declared[column] {
             _ if Some(column) == target => Ok(Verdict::unused("the label")),
             _ if Some(column) == weight => Ok(Verdict::unused("row weights")),
             Declared::Index if !choices.wanted[column] => Ok(Verdict::left_out("a row index")),
             _ if !choices.wanted[column] => Ok(Verdict::left_out("as asked")),
+            _ if is_margin(column) => Ok(Verdict::left_out("it has no name and few values")),
             declared => Whole { frames: &frames, column }.judge(
                 choices.asked[column],
                 declared,

@@ -93,6 +93,15 @@ impl Whole<'_> {
         if self.filled().next().is_none() {
             return Ok(Verdict::left_out("it has no values"));
         }
+        if let Some(listed) = self.listed().filter(|_| asked == Asked::Nothing) {
+            let blanks = listed.iter().filter(|number| number.is_nan()).count();
+            let numbers = Verdict::new(Role::Number, blanks);
+            return Ok(if listed.len() < all_rows / 2 {
+                numbers
+            } else {
+                self.unless_key(numbers, all_rows)
+            });
+        }
         let is_typed = self.filled().all(|(_, cell)| matches!(cell, Cell::String(_)));
         match asked {
             Asked::Category => return Ok(self.categories(&self.tally())),

@@ -1,7 +1,7 @@
 //! One column across all the frames of a table, and a choice of its rows.
 
 use crate::column::Cell;
-use crate::{Error, Frame};
+use crate::{Column, Error, Frame};
 
 /// Where a cell is: its frame and its row.
 pub(super) type Place = (usize, usize);
@@ -30,6 +30,10 @@ impl Chosen {
         Self(own.collect())
     }
 
+    pub fn count(&self) -> usize {
+        self.0.iter().map(Vec::len).sum()
+    }
+
     pub fn places(&self) -> impl Iterator<Item = Place> {
         let frames = self.0.iter().enumerate();
         frames.flat_map(|(frame, rows)| rows.iter().map(move |&row| (frame, row as usize)))
@@ -37,8 +41,7 @@ impl Chosen {
 
     /// At most about `count` places, evenly spread.
     pub fn sample(&self, count: usize) -> Vec<Place> {
-        let all: usize = self.0.iter().map(Vec::len).sum();
-        self.places().step_by(all.div_ceil(count).max(1)).collect()
+        self.places().step_by(self.count().div_ceil(count).max(1)).collect()
     }
 }
 
@@ -60,6 +63,15 @@ impl<'a> Whole<'a> {
             let column = &frame.columns[self.column];
             rows.iter().map(move |&row| column.cell(row as usize))
         })
+    }
+
+    /// For a column of sparse numbers, the listed ones, so that nothing need visit the zeros.
+    pub fn listed(self) -> Option<Vec<f64>> {
+        let own = self.frames.iter().map(|frame| match &frame.columns[self.column] {
+            Column::Sparse(numbers) => Some(&numbers.values[..]),
+            _ => None,
+        });
+        own.collect::<Option<Vec<_>>>().map(|parts| parts.concat())
     }
 
     pub fn at(self, (frame, row): Place) -> Cell<'a> {

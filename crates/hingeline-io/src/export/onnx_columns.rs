@@ -53,14 +53,17 @@ impl Builder {
     fn category(&mut self, name: &str, values: &[String], typed: bool, weights: &[f64]) -> String {
         let categories = Categories::new(values, typed);
         let (missing, nowhere) = (values.len() as i64, (weights.len() / self.scores) as i64);
-        let place = |text: &str| match categories.is_missing(Cell::Text(text)) {
+        let place = |text: &str| match categories.is_missing(Cell::Text(if typed {
+            text
+        } else {
+            text.trim()
+        })) {
             true => Some(missing),
             false => categories.find(text).map(i64::from),
         };
         let mut exact: BTreeMap<String, i64> = BTreeMap::new();
-        exact.extend(MISSING.iter().filter_map(|text| Some((text.to_string(), place(text)?))));
         let mut folded = BTreeMap::new();
-        for value in values {
+        for value in values.iter().map(String::as_str).chain(MISSING) {
             for spelling in spellings(value) {
                 let Some(found) = place(&spelling) else { continue };
                 let [lower, upper] = [spelling.to_ascii_lowercase(), spelling.to_ascii_uppercase()];

@@ -1,8 +1,11 @@
 //! Tables in every format, read as frames of cells.
 
+pub(crate) mod arff;
 pub(crate) mod date;
 mod delimited;
+pub(crate) mod fasttext;
 mod header;
+pub(crate) mod json_lines;
 mod layout;
 pub(crate) mod names;
 pub(crate) mod parquet;
@@ -10,6 +13,7 @@ mod separator;
 mod spelling;
 mod typed;
 pub(crate) mod values;
+mod workbook;
 
 use std::sync::Arc;
 

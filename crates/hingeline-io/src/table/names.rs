@@ -61,15 +61,18 @@ impl<'a> Finder<'a> {
         self.exact.get(name).copied().or_else(|| *self.loose.get(&key(name))?)
     }
 
+    /// Positions count from 1.
+    pub fn by_name_or_position(&self, name: &str) -> Option<usize> {
+        let position = || name.parse::<usize>().ok()?.checked_sub(1);
+        self.by_name(name).or_else(|| position().filter(|&j| j < self.names.len()))
+    }
+
     /// The column that an option gives by name or by position from 1.
     pub fn for_option(&self, option: &str, name: &str) -> Result<usize> {
-        let position = || name.parse::<usize>().ok()?.checked_sub(1);
-        self.by_name(name).or_else(|| position().filter(|&j| j < self.names.len())).ok_or_else(
-            || {
-                let (name, names) = (quoted(name), listed(self.names));
-                invalid!("{option} names the column {name}, but the columns are {names}")
-            },
-        )
+        self.by_name_or_position(name).ok_or_else(|| {
+            let (name, names) = (quoted(name), listed(self.names));
+            invalid!("{option} names the column {name}, but the columns are {names}")
+        })
     }
 
     /// As [`Self::for_option`], if the option was given.

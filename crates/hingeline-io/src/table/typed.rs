@@ -1,5 +1,6 @@
 //! Arrow's arrays as columns: the one path for Parquet, Feather and data frames.
 
+use std::io::Cursor;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -9,7 +10,9 @@ use arrow_array::{
     Array, PrimitiveArray, RecordBatch, RecordBatchReader, downcast_integer_array,
     downcast_run_array, downcast_temporal_array,
 };
+use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{ArrowError, DataType, Fields, TimeUnit};
+use bytes::Bytes;
 use hingeline::ValuesBuf;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -104,6 +107,16 @@ fn flatten<'a>(
 }
 
 impl<'a> TableSource<'a> {
+    /// Arrow's file format, which is also Feather's, or its stream format.
+    pub(crate) fn from_arrow_file(bytes: Bytes) -> Result<Self> {
+        guarded(|| {
+            Ok(match bytes.starts_with(b"ARROW1") {
+                true => Self::from_arrow(FileReader::try_new(Cursor::new(bytes), None)?),
+                false => Self::from_arrow(StreamReader::try_new(Cursor::new(bytes), None)?),
+            })
+        })
+    }
+
     /// Arrow's record batches, as a data frame gives them. Each column is taken as its type says.
     pub fn from_arrow(mut reader: impl RecordBatchReader + Send + 'a) -> Self {
         let leaves = Leaves::of(&reader.schema());

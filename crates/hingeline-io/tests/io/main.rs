@@ -1,6 +1,7 @@
 //! The readers and the model file, through the crate's public interface.
 
 mod arrays;
+mod damage;
 mod guesses;
 mod libsvm;
 mod model_file;
