@@ -64,8 +64,8 @@ duality_gap_ : float or None
 converged_ : bool
     Whether the optimum was reached, within the tolerance.
 certificate_ : dict
-    The objective and its parts, the lower bound, the solver and why it stopped. It and the three
-    before it are None once `coef_` or `intercept_` has been changed.
+    The objective and its parts, the lower bound, the plan that ran and why it stopped. It and the
+    three before it are None once `coef_` or `intercept_` has been changed.
 history_ : list of dict
     The step, seconds, objective and estimated gap after each outer step.
 n_iter_ : int or array

@@ -24,6 +24,7 @@ SINGLE_CONSTRAINTS: dict[str, list[Any]] = {
     "C": [_settings.POSITIVE_OR_INFINITE],
     "l1_ratio": [None, _settings.RATIO],
     "warm_start": ["boolean"],
+    "method": [str],
 }
 
 
@@ -36,6 +37,7 @@ class ExactClassifier(LinearClassifier):
             "bias": _settings.bias(self.fit_intercept, self.intercept_scaling),
             # No relative gap is above 1.
             "tol": min(float(self.tol), 1.0),
+            "method": getattr(self, "method", "auto"),
             "max_steps": None if self.max_iter is None else int(self.max_iter),
         }
 

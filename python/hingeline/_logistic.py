@@ -44,6 +44,8 @@ class LogisticRegression(ExactClassifier):
     warm_start : bool, default=False
         Start from `coef_` and `intercept_`.
     {exact}
+    method : str, default="auto"
+        Methods to force or leave out, for tests and benchmarks: "interior-point,no-subsample".
     {common}
 
     Attributes
@@ -82,6 +84,7 @@ class LogisticRegression(ExactClassifier):
         standardize: bool = False,
         time_limit: float | None = None,
         encoder: Encoder | None = None,
+        method: str = "auto",
     ) -> None:
         self._keep(locals())
 

@@ -72,6 +72,8 @@ class LinearSVC(HingeClassifier):
     warm_start : bool, default=False
         Start from `coef_` and `intercept_`.
     {exact}
+    method : str, default="auto"
+        Methods to force or leave out, for tests and benchmarks: "interior-point,no-subsample".
     {common}
 
     Attributes
@@ -109,6 +111,7 @@ class LinearSVC(HingeClassifier):
         standardize: bool = False,
         warm_start: bool = False,
         time_limit: float | None = None,
+        method: str = "auto",
         n_jobs: int | None = None,
         encoder: Encoder | None = None,
     ) -> None:

@@ -62,6 +62,9 @@ pub struct SettingsArgs {
     /// The relative gap between objective and lower bound at which to stop
     #[arg(long, value_name = "X", default_value = "1e-4", help_heading = FIT)]
     tol: f64,
+    /// Methods to force or leave out, such as newton-cg or no-subsample; for tests and benchmarks
+    #[arg(long, value_name = "LIST", default_value = "auto", hide_short_help = true, help_heading = FIT)]
+    method: hingeline::Methods,
     /// Stop after this many seconds, with the best model so far
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = FIT)]
     time_limit: Option<Duration>,
@@ -115,6 +118,7 @@ impl SettingsArgs {
             .bias(bias)
             .standardize(self.standardize)
             .tol(self.tol)
+            .method(self.method)
             .time_limit(self.time_limit)
             .threads(self.threads)
             .seed(self.seed);

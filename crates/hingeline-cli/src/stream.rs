@@ -93,8 +93,7 @@ pub fn fit(settings: &Settings, shards: &mut Shards, control: Control<'_>) -> Re
     let model = trainer.model()?;
     let (proof, score) = certify(&settings, c, &model, shards)?;
     let (solver, seconds) = ("streamed SGD".to_owned(), began.elapsed().as_secs_f64());
-    let certificate =
-        Certificate { stop, solver, steps: taken.div_ceil(steps_in_epoch), seconds, ..proof };
+    let certificate = proof.after_run(solver, stop, taken.div_ceil(steps_in_epoch), seconds);
     Ok((Fit { model, certificate, history: Vec::new(), multipliers: None }, score))
 }
 
@@ -110,8 +109,7 @@ fn class_weights(settings: &Settings, shards: &Shards) -> Vec<f64> {
     }
 }
 
-/// The objective is a weighted mean of the shards' objectives, each with C divided by its share of
-/// the rows. The same mean of their lower bounds is therefore a lower bound, if a looser one.
+/// The model's certificate and score on all the shards.
 fn certify(
     settings: &Settings,
     c: f64,
@@ -120,7 +118,7 @@ fn certify(
 ) -> Result<(Certificate, Score)> {
     let sizes = shards.sizes();
     let rows: usize = sizes.iter().sum();
-    let (mut loss, mut penalty, mut bound, mut score) = (0.0, 0.0, 0.0, Score::default());
+    let (mut parts, mut score) = (Vec::new(), Score::default());
     for (index, &size) in sizes.iter().enumerate() {
         let (shard, share) = (shards.load(index)?, size as f64 / rows as f64);
         let data = shard.data()?;
@@ -130,23 +128,9 @@ fn certify(
         let mut holder =
             Trainer::new(own, shards.features, shards.classes.count(), Some(size as f64))?;
         holder.start_from(model)?;
-        let part = holder.fit(&data)?.certificate;
-        loss += part.loss * if c.is_finite() { share } else { 1.0 };
-        bound += part.lower_bound.unwrap_or(0.0) * share;
-        penalty = part.penalty;
+        parts.push((share, holder.fit(&data)?.certificate));
     }
-    let certificate = Certificate {
-        objective: loss + penalty,
-        lower_bound: c.is_finite().then_some(bound),
-        loss,
-        penalty,
-        c: c.is_finite().then_some(c),
-        stop: Stop::StepLimit,
-        solver: String::new(),
-        steps: 0,
-        seconds: 0.0,
-    };
-    Ok((certificate, score))
+    Ok((Certificate::of_parts(&parts, c), score))
 }
 
 #[cfg(test)]

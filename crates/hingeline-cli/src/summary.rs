@@ -129,6 +129,7 @@ pub fn fit_json(saved: &SavedModel, training: &Score) -> Value {
         "penalty": certificate.penalty,
         "c": certificate.c,
         "solver": certificate.solver,
+        "plan": certificate.plan,
         "steps": certificate.steps,
         "seconds": certificate.seconds,
         "rows": training.rows,

@@ -1,11 +1,12 @@
 //! Watching, stopping and warm-starting a fit.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fit, Settings, Stop};
+use crate::{Fit, Method, Settings, Stage, Stop};
 
 /// Where a fit stands after one outer step.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,7 +49,16 @@ impl Alarm<'_> {
     }
 }
 
-/// Counts a fit's steps, and reports them.
+/// What has run. It holds whole numbers, so the order in which threads add to it does not matter.
+#[derive(Default)]
+struct Ledger {
+    /// Each method's runs, and its work in thousands.
+    methods: [(AtomicUsize, AtomicU64); Method::ALL.len()],
+    /// One more than the place of the latest solver to have ended a problem.
+    finisher: AtomicUsize,
+}
+
+/// Counts a fit's steps and work, and reports them.
 #[derive(Clone)]
 pub(crate) struct Monitor<'a> {
     pub alarm: Alarm<'a>,
@@ -56,6 +66,7 @@ pub(crate) struct Monitor<'a> {
     observer: Option<&'a (dyn Fn(&Progress) + Sync)>,
     max_steps: Option<usize>,
     started: Instant,
+    ledger: Arc<Ledger>,
 }
 
 impl<'a> Monitor<'a> {
@@ -63,12 +74,54 @@ impl<'a> Monitor<'a> {
         let started = Instant::now();
         let deadline = settings.time_limit.and_then(|limit| started.checked_add(limit));
         let (alarm, observer) = (Alarm { cancel: control.cancel, deadline }, control.observer);
-        Self { alarm, history: Vec::new(), observer, max_steps: settings.max_steps, started }
+        let (max_steps, ledger) = (settings.max_steps, Arc::default());
+        Self { alarm, history: Vec::new(), observer, max_steps, started, ledger }
     }
 
     /// A monitor for preliminary work, whose steps are neither counted nor reported.
     pub fn silent(&self) -> Self {
-        Self { history: Vec::new(), observer: None, max_steps: None, ..*self }
+        Self {
+            history: Vec::new(),
+            observer: None,
+            max_steps: None,
+            ledger: self.ledger.clone(),
+            ..*self
+        }
+    }
+
+    /// As [`Self::silent`], for a side problem that is no part of the plan.
+    pub fn aside(&self) -> Self {
+        Self { ledger: Arc::default(), ..self.silent() }
+    }
+
+    /// Notes one run of a method, and its work.
+    pub fn charge(&self, method: Method, work: f64) {
+        let (runs, spent) = &self.ledger.methods[method as usize];
+        runs.fetch_add(1, Ordering::Relaxed);
+        spent.fetch_add(1 + (work / 1e3).min(1e15) as u64, Ordering::Relaxed);
+    }
+
+    pub fn note_finisher(&self, solver: Method) {
+        self.ledger.finisher.fetch_max(solver as usize + 1, Ordering::Relaxed);
+    }
+
+    pub fn finisher(&self) -> &'static str {
+        let place = self.ledger.finisher.load(Ordering::Relaxed).checked_sub(1);
+        place.map_or("none", |place| Method::ALL[place].name())
+    }
+
+    pub fn stages(&self) -> Vec<Stage> {
+        let read = |&method: &Method| {
+            let (runs, spent) = &self.ledger.methods[method as usize];
+            let (runs, share) =
+                (runs.load(Ordering::Relaxed), spent.load(Ordering::Relaxed) as f64);
+            Stage { method, runs, share }
+        };
+        let mut stages: Vec<_> =
+            Method::ALL.iter().map(read).filter(|stage| stage.runs > 0).collect();
+        let total: f64 = stages.iter().map(|stage| stage.share).sum();
+        stages.iter_mut().for_each(|stage| stage.share /= total);
+        stages
     }
 
     pub fn seconds(&self) -> f64 {

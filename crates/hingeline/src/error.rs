@@ -56,11 +56,15 @@ pub enum Error {
         "this model has no probabilities: train it with the softmax loss, or ask for calibration"
     )]
     NoProbabilities,
+    #[error(
+        "the certificate failed its own check: the objective is {objective:e} and its lower bound {bound:e}; this is a fault in Hingeline, so please report it"
+    )]
+    Unsound { objective: f64, bound: f64 },
     #[error("stopped before there was a model to return")]
     Interrupted,
     #[error("could not start threads: {0}")]
     Threads(String),
-    #[error("the holder of the rows failed: {0}")]
+    #[error("the blocks of rows could not be asked: {0}")]
     Remote(String),
 }
 
@@ -74,10 +78,20 @@ pub(crate) fn check_limit(what: &'static str, found: usize, limit: usize) -> Res
 
 /// Asking for the memory at once turns what would be an abort halfway into an error.
 pub(crate) fn check_memory(bytes: usize) -> Result<()> {
-    let granted = bytes < 1 << 26 || crate::matrix::can_allocate(bytes);
+    let granted = bytes < 1 << 26 || crate::linalg::can_allocate(bytes);
     if granted { Ok(()) } else { Err(Error::Memory { bytes }) }
 }
 
 pub(crate) fn check_setting(valid: bool, name: &'static str, reason: impl ToString) -> Result<()> {
     if valid { Ok(()) } else { Err(Error::Setting { name, reason: reason.to_string() }) }
+}
+
+/// Refuses a fit that is past the limits, or that the system has no memory for.
+pub(crate) fn check_size(features: usize, scores: usize, rows: usize) -> Result<()> {
+    check_limit(
+        "weights (features times scores)",
+        features.saturating_mul(scores),
+        limits::WEIGHTS,
+    )?;
+    check_memory(8 * scores * (8 * features + 3 * rows + 2 * scores))
 }

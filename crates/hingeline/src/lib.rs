@@ -24,36 +24,44 @@
 //!
 //! The library never prints, exits or installs a signal handler.
 
+mod backend;
+mod certificate;
 mod check;
 mod control;
 mod data;
-mod descent;
 mod error;
 mod fit;
-mod matrix;
+mod linalg;
+mod method;
 mod model;
-mod objective;
+mod plan;
+mod precond;
+mod problem;
+mod reduce;
 pub mod remote;
 mod selection;
 mod settings;
-mod solver;
-mod sweep;
+mod sgd;
+mod solvers;
 mod threads;
+mod train;
 
+pub use certificate::{Certificate, Stop};
 pub use check::{
     Checks, Comparison, GradientCheck, PenaltyCheck, RateSweep, RateTrial, StartCheck,
     check_gradient, row_losses,
 };
 pub use control::{Control, Progress};
 pub use data::Data;
-pub use descent::{Descent, EarlyStopping, Length, Optimizer, Schedule, Trainer};
 pub use error::{Error, Result, limits};
-pub use fit::{Certificate, Fit, Multipliers, Stop};
-pub use matrix::{Matrix, MatrixBuf, Values, ValuesBuf};
+pub use fit::{Fit, Multipliers};
+pub use linalg::{Matrix, MatrixBuf, Values, ValuesBuf};
+pub use method::{Method, Methods, Stage};
 pub use model::{Boundary, Geometry, Influence, Link, Model, Place, RowGeometry, Scorer};
 pub use selection::{
     ClassFigures, Evaluation, FoldEncoder, Grid, Metric, Path, PathPoint, Search, Split, Trial,
     Tuned, median,
 };
 pub use settings::{Bias, ClassWeight, Loss, Multiclass, Settings, SettingsBuilder, Strength};
+pub use sgd::{Descent, EarlyStopping, Length, Optimizer, Schedule, Trainer};
 pub use threads::with_threads;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::error::check_setting;
-use crate::{Descent, Optimizer, Result};
+use crate::{Descent, Methods, Optimizer, Result};
 
 /// The loss on one row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,6 +95,8 @@ pub struct SettingsBuilder {
     pub class_weight: ClassWeight,
     /// How to minimise; exactly, by default.
     pub optimizer: Optimizer,
+    /// Methods of the exact optimizer to force or to leave out; none by default.
+    pub method: Methods,
     /// The settings of the other optimizers.
     pub descent: Descent,
     /// The relative gap to reach; 1e-4 by default.
@@ -121,6 +123,7 @@ impl Default for SettingsBuilder {
             standardize: false,
             class_weight: ClassWeight::Uniform,
             optimizer: Optimizer::Exact,
+            method: Methods::default(),
             descent: Descent::default(),
             tol: 1e-4,
             max_steps: None,
@@ -153,6 +156,7 @@ impl SettingsBuilder {
         standardize: bool,
         class_weight: ClassWeight,
         optimizer: Optimizer,
+        method: Methods,
         descent: Descent,
         tol: f64,
         max_steps: Option<usize>,

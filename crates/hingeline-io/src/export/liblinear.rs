@@ -8,9 +8,7 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 
-use hingeline::{
-    Bias, Certificate, Fit, Link, Loss, Model, Multiclass, Settings, SettingsBuilder, Stop,
-};
+use hingeline::{Bias, Certificate, Fit, Link, Loss, Model, Multiclass, Settings, SettingsBuilder};
 
 use crate::error::{invalid, quoted};
 use crate::{Classes, Error, Inputs, Result, SavedModel};
@@ -210,17 +208,9 @@ impl SavedModel {
 
 /// Fills the place of what the file does not record; [`SavedModel::certificate`] hides it.
 fn no_certificate(solver: LiblinearSolver) -> Certificate {
-    Certificate {
-        objective: 0.0,
-        lower_bound: None,
-        loss: 0.0,
-        penalty: 0.0,
-        c: None,
-        stop: Stop::StepLimit,
-        solver: format!("LIBLINEAR {}", solver.name),
-        steps: 0,
-        seconds: 0.0,
-    }
+    let mut certificate = Certificate::unproved(0.0, 0.0, f64::INFINITY);
+    certificate.solver = format!("LIBLINEAR {}", solver.name);
+    certificate
 }
 
 fn parse<T: std::str::FromStr>(word: Option<&str>) -> Result<T> {

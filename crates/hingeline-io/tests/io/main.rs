@@ -51,17 +51,8 @@ fn model_for(dataset: &Dataset) -> SavedModel {
     let settings = Settings::default();
     let scores = settings.scores_for(dataset.classes.count());
     let weights = (0..dataset.matrix().columns() * scores).map(|at| (at as f64).sin()).collect();
-    let certificate = Certificate {
-        objective: 0.3,
-        lower_bound: Some(0.1 + 0.2 - 1e-9),
-        loss: 0.2,
-        penalty: 0.1,
-        c: Some(1.0),
-        stop: Stop::Certified,
-        solver: "none".into(),
-        steps: 1,
-        seconds: 0.5,
-    };
+    let mut certificate = Certificate::unproved(0.2, 0.1, 1.0);
+    (certificate.lower_bound, certificate.stop) = (Some(0.1 + 0.2 - 1e-9), Stop::Certified);
     let model = Model::new(weights, vec![0.25; scores], Link::Softmax).unwrap();
     let fit = Fit { model, certificate, history: Vec::new(), multipliers: None };
     SavedModel::new(fit, settings, dataset.classes.clone(), dataset.inputs.clone())

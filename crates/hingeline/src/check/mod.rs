@@ -7,7 +7,7 @@ pub use gradient::{Comparison, GradientCheck, check_gradient};
 pub use sanity::{Checks, PenaltyCheck, RateSweep, RateTrial, StartCheck};
 
 use crate::error::{check_len, check_limit, check_setting};
-use crate::objective::{Block, Coding, LossKind, Rule};
+use crate::problem::{Coding, Datafit, LossKind, Targets};
 use crate::{Error, Multiclass, Result, Settings, limits};
 
 /// The loss of each row, given `score_count` scores for each, one row after another.
@@ -41,11 +41,11 @@ pub fn row_losses(
         (_, Multiclass::OneVsRest) => Coding::Signs { first: 0, factors: vec![1.0; classes] },
         _ => Coding::Joint { classes },
     };
-    let rule = Rule::new(LossKind::of(settings), coding, settings.margin, 1.0);
+    let rule = Datafit::new(LossKind::of(settings), coding, settings.margin, 1.0);
     let (mut terms, mut scratch) = (vec![0.0; rule.coding.terms()], Vec::new());
     let loss = |(scores, labels)| {
         rule.coding.to_terms(labels, scores, rule.margin, &mut terms);
-        rule.loss(Block { labels, weights: &[1.0] }, &terms, &mut scratch)
+        rule.loss(Targets { labels, weights: &[1.0] }, &terms, &mut scratch)
     };
     Ok(scores.chunks(score_count).zip(labels.chunks(1)).map(loss).collect())
 }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::gradient::{GradientCheck, check_along};
-use crate::descent::{Batches, Iterate, Plan, Position, Task, Trials, rung};
-use crate::matrix::{Precision, vector};
+use crate::linalg::{Precision, vector};
+use crate::sgd::{Batches, Iterate, Position, SgdProblem, Steps, Trials, rung};
 use crate::threads::with_threads_for;
 use crate::{ClassWeight, Data, Loss, Multiclass, Result, Schedule, Settings, Strength};
 
@@ -76,14 +76,14 @@ impl Settings {
         data.x.check_entries(data.rows(), crate::limits::MAGNITUDE)?;
         with_threads_for(data.x.stored(), self.threads, || {
             // The rate is for the plain update.
-            let mut task = Task { in_turn: false, ..Task::whole(self, data)? };
-            let rates = sweep(self, &task);
+            let mut problem = SgdProblem { in_turn: false, ..SgdProblem::whole(self, data)? };
+            let rates = sweep(self, &problem);
             let mut random = fastrand::Rng::with_seed(self.seed);
-            task.rows = random.choose_multiple(task.rows.iter().copied(), ROWS);
-            task.precision = Precision::Double;
-            let point = task.random_position(self.margin, &mut random);
-            let gradient = gradient(&task, &point, &mut random)?;
-            let penalty = penalty(self, task, &point)?;
+            problem.rows = random.choose_multiple(problem.rows.iter().copied(), ROWS);
+            problem.precision = Precision::Double;
+            let point = problem.random_position(self.margin, &mut random);
+            let gradient = gradient(&problem, &point, &mut random)?;
+            let penalty = penalty(self, problem, &point)?;
             let start = start(self, data)?;
             let passed = gradient.passed && start.passed && penalty.passed;
             Ok(Checks { passed, gradient, start, penalty, rates })
@@ -91,26 +91,30 @@ impl Settings {
     }
 }
 
-fn objective(task: &Task, position: &Position) -> f64 {
-    let mut at = Iterate::new(task, position);
-    Batches::new(task, 0.0, 0).loss(&task.rows, &mut at).loss / task.rows.len() as f64
+fn objective(problem: &SgdProblem, position: &Position) -> f64 {
+    let mut at = Iterate::new(problem, position);
+    Batches::new(problem, 0.0, 0).loss(&problem.rows, &mut at).loss / problem.rows.len() as f64
         + at.penalty()
 }
 
-fn gradient(task: &Task, point: &Position, random: &mut fastrand::Rng) -> Result<GradientCheck> {
-    let (k, theta) = (task.outputs(), &point.theta);
+fn gradient(
+    problem: &SgdProblem,
+    point: &Position,
+    random: &mut fastrand::Rng,
+) -> Result<GradientCheck> {
+    let (k, theta) = (problem.outputs(), &point.theta);
     let first_bias = theta.len() - k;
     let (_, weights, bias) =
-        Batches::new(task, 0.0, 0).gradient(&task.rows, &mut Iterate::new(task, point));
+        Batches::new(problem, 0.0, 0).gradient(&problem.rows, &mut Iterate::new(problem, point));
     let mut slopes = weights.to_theta();
     slopes[first_bias..].copy_from_slice(&bias);
     // Where the loss has no slope, as on a feature that these rows lack, there is little to check.
     let mut indices =
         random.choose_multiple((0..first_bias).filter(|&at| slopes[at] != 0.0), WEIGHTS);
     indices.extend((first_bias..theta.len()).take(3));
-    let penalised = if task.free_bias { first_bias } else { theta.len() };
+    let penalised = if problem.free_bias { first_bias } else { theta.len() };
     vector::update(&mut slopes[..penalised], theta, |slope, w| {
-        slope + task.l1 * w.signum() + task.l2 * w
+        slope + problem.l1 * w.signum() + problem.l2 * w
     });
 
     // In units of the typical weight, one step size suits data of any scale.
@@ -118,7 +122,7 @@ fn gradient(task: &Task, point: &Position, random: &mut fastrand::Rng) -> Result
     let times =
         |values: &[f64], factor: f64| values.iter().map(|value| value * factor).collect::<Vec<_>>();
     let function = |units: &[f64]| {
-        objective(task, &Position { theta: times(units, unit), velocity: Vec::new() })
+        objective(problem, &Position { theta: times(units, unit), velocity: Vec::new() })
     };
     let mut check =
         check_along(function, &times(&slopes, unit), &times(theta, 1.0 / unit), &indices)?;
@@ -129,11 +133,11 @@ fn gradient(task: &Task, point: &Position, random: &mut fastrand::Rng) -> Result
     Ok(check)
 }
 
-fn penalty(settings: &Settings, mut task: Task, point: &Position) -> Result<PenaltyCheck> {
+fn penalty(settings: &Settings, mut problem: SgdProblem, point: &Position) -> Result<PenaltyCheck> {
     let mut under = |alpha: f64| -> Result<(f64, f64)> {
         let settings = settings.to_builder().strength(Strength::Alpha(alpha)).build()?;
-        task.normalise(&settings, task.total_weight, 1.0 / task.rule.c);
-        Ok((objective(&task, point), Iterate::new(&task, point).penalty()))
+        problem.normalise(&settings, problem.total_weight, 1.0 / problem.datafit.c);
+        Ok((objective(&problem, point), Iterate::new(&problem, point).penalty()))
     };
     // Enough penalty to show beside the loss, whatever the scale of the weights.
     let none = under(0.0)?.0;
@@ -145,11 +149,11 @@ fn penalty(settings: &Settings, mut task: Task, point: &Position) -> Result<Pena
 fn start(settings: &Settings, data: &Data<'_>) -> Result<StartCheck> {
     let plain =
         settings.to_builder().class_weight(ClassWeight::Uniform).standardize(false).build()?;
-    let task = Task::whole(&plain, data)?;
-    let loss = Batches::new(&task, 0.0, 0)
-        .loss(&task.rows, &mut Iterate::new(&task, &Position::default()))
+    let problem = SgdProblem::whole(&plain, data)?;
+    let loss = Batches::new(&problem, 0.0, 0)
+        .loss(&problem.rows, &mut Iterate::new(&problem, &Position::default()))
         .mean();
-    let k = task.outputs() as f64;
+    let k = problem.outputs() as f64;
     let one_term = match settings.loss {
         Loss::Hinge => settings.margin,
         Loss::SquaredHinge => settings.margin.powi(2),
@@ -165,18 +169,19 @@ fn start(settings: &Settings, data: &Data<'_>) -> Result<StartCheck> {
     Ok(StartCheck { passed: (loss - expected).abs() <= 1e-9 * expected, loss, expected })
 }
 
-fn sweep(settings: &Settings, task: &Task) -> RateSweep {
-    let (Plan { batch_size, steps, .. }, zero) = (Plan::new(settings, task), Position::default());
-    let steps = (4 * Trials::length(task, batch_size, steps)).min(steps);
+fn sweep(settings: &Settings, problem: &SgdProblem) -> RateSweep {
+    let (Steps { batch_size, steps, .. }, zero) =
+        (Steps::new(settings, problem), Position::default());
+    let steps = (4 * Trials::length(problem, batch_size, steps)).min(steps);
     // The suggestion is for passing as the learning rate, which stays constant unless told otherwise.
     let schedule = settings.descent.schedule.or(Some(Schedule::Constant));
-    let mut trials = Trials::new(task, &zero, schedule, batch_size, steps);
+    let mut trials = Trials::new(problem, &zero, schedule, batch_size, steps);
     let near = trials.best();
     trials.run(near - 4..=near + 4);
     let suggested = rung(trials.best());
     let trial = |(&index, &objective): (&i32, &f64)| RateTrial {
         rate: rung(index),
-        objective: (objective <= 100.0 * task.loss_at_zero).then_some(objective),
+        objective: (objective <= 100.0 * problem.loss_at_zero).then_some(objective),
     };
     RateSweep { suggested, steps, batch_size, trials: trials.results.iter().map(trial).collect() }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::check_len;
-use crate::matrix::Moments;
+use crate::linalg::Moments;
 use crate::{Data, Model, Result};
 
 /// How much one weight moves its score.

@@ -12,7 +12,7 @@ pub use scores::Scorer;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{check_len, check_limit, check_memory};
-use crate::matrix::vector::all_finite;
+use crate::linalg::vector::all_finite;
 use crate::{Error, Result, limits};
 
 /// How scores become probabilities.

@@ -3,7 +3,7 @@
 use super::Model;
 use super::screen::screen;
 use crate::error::{check_len, check_memory};
-use crate::matrix::{Features, Precision, Reader, Rough, Weights, zeros};
+use crate::linalg::{Features, Precision, Reader, Rough, Weights, zeros};
 use crate::{Data, Matrix, Result, limits, threads};
 
 /// Rows scored at a time, so that predictions never hold every row's scores.

@@ -1,6 +1,6 @@
 //! Finds most rows' top score in f32, with proof that f64 would agree.
 
-use crate::matrix::Rough;
+use crate::linalg::Rough;
 
 /// Writes the likely class of each row, and returns the rows whose class is in doubt.
 pub(super) fn screen(rough: &Rough, rows: &[u32], classes: &mut [u32]) -> Vec<u32> {

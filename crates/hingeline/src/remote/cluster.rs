@@ -1,29 +1,33 @@
 //! Solving on a cluster in few rounds: start from a sample, and finish a hinge at the driver.
 
 use super::excerpt::Gathered;
-use super::protocol::{Answer, Frame, Job, Question};
+use super::protocol::{Answer, Frame, Job, Question, damaged};
 use super::replay::Stateless;
 use super::survey::Survey;
 use super::{Ask, margin};
+use crate::backend::{Backend, RowSource, is_large_offset};
+use crate::certificate::{Outcome, Solved};
 use crate::control::Monitor;
-use crate::matrix::vector;
-use crate::objective::{Coding, LossKind, Rule};
-use crate::solver::{
-    Classes, Goal, Holder, Solution, Start, Task, constant, descend, is_large_offset, solve_copy,
-};
-use crate::sweep::{Request, Shape, Sweep};
-use crate::{Bias, Result, Settings, Stop, threads};
+use crate::linalg::vector;
+use crate::plan::{self, Machine};
+use crate::problem::{Classes, Coding, Datafit, Goal, LossKind, Problem, Shape, Start};
+use crate::solvers::{Budget, descent};
+use crate::train::{Solvable, constant, solve_copy};
+use crate::{Bias, Result, Settings, threads};
 
 /// Data of up to this many entries are simply sent to the driver.
 const SMALL: usize = 200_000;
 /// The most entries that the driver holds in the sample, and again near the margin.
 const DRIVER_ENTRIES: usize = 24 << 20;
-/// The most rows, since every task is told which they are.
+/// The most rows, since every problem is told which they are.
 const DRIVER_ROWS: usize = 1 << 20;
 /// The work that a round costs by itself: about a fifth of a second.
 const ROUND_WORK: f64 = 1e10;
 /// The work of bringing one number of an answer to the driver.
 const NUMBER_WORK: f64 = 2000.0;
+
+/// A sample is solved at no more than this stiffness, so that it is not separated.
+const SAMPLE_STIFFNESS: f64 = 1e4;
 
 pub(super) struct Cluster<'a> {
     pub frame: Frame,
@@ -80,18 +84,17 @@ impl<'a> Cluster<'a> {
         let job = Job::Sample { rates: rates.clone(), seed: settings.seed };
         let excerpts = ask(&Question::new(&frame, job))?.excerpts;
         let mut sample = Gathered::new(&excerpts.iter().collect::<Vec<_>>(), features)?;
-        sample
-            .weights
-            .iter_mut()
-            .zip(&sample.labels)
-            .for_each(|(weight, &label)| *weight *= share / rates[label as usize]);
+        for (weight, &label) in sample.targets.weights.iter_mut().zip(&sample.targets.labels) {
+            *weight *= share / rates.get(label as usize).ok_or_else(|| damaged("a label"))?;
+        }
         Ok(Self { frame, ask, threads: settings.threads, sample, is_whole })
     }
 
     pub fn round(&self, job: Job) -> Result<Answer> {
         let mut answer = (self.ask)(&Question::new(&self.frame, job))?;
+        answer.check()?;
         if let Some(triangles) = answer.triangles.take() {
-            answer.sums.values = triangles.unpack(self.frame.shape.width);
+            answer.sums.values = triangles.unpack(self.frame.shape.width)?;
         }
         Ok(answer)
     }
@@ -106,22 +109,14 @@ impl<'a> Cluster<'a> {
     pub fn solve_here(
         &self,
         rows: &Gathered,
-        task: &Task,
+        problem: &Problem,
         theta: Vec<f64>,
         monitor: &mut Monitor,
-    ) -> Result<Solution> {
-        let (x, start) = (rows.x.view(), Start { theta, slopes: None });
-        let solution =
-            threads::with_threads_for(x.stored() * task.outputs(), self.threads, || {
-                solve_copy(
-                    (x, self.frame.constant),
-                    (&rows.labels, &rows.weights),
-                    task,
-                    start,
-                    monitor,
-                )
-            })??;
-        Ok(Solution { slopes: None, ..solution })
+    ) -> Result<Solved> {
+        let (x, start) = (rows.x.view(), Start::at(theta));
+        threads::with_threads_for(x.stored() * problem.outputs(), self.threads, || {
+            solve_copy((x, self.frame.constant), rows.targets.view(), problem, start, monitor)
+        })?
     }
 }
 
@@ -136,50 +131,67 @@ fn origin(survey: &Survey) -> Vec<f64> {
     if origin.iter().all(|&offset| offset == 0.0) { Vec::new() } else { origin }
 }
 
-impl Holder for Cluster<'_> {
+impl RowSource for Cluster<'_> {
     fn shape(&self) -> Shape {
         self.frame.shape
     }
 
-    fn solve(&self, task: &Task, start: Start, monitor: &mut Monitor) -> Result<Solution> {
-        let mut theta = start.theta;
+    fn backend<'a>(&'a self, datafit: &'a Datafit) -> Box<dyn Backend + 'a> {
+        Box::new(Stateless::new(self, datafit))
+    }
+}
+
+impl Solvable for Cluster<'_> {
+    fn solve(
+        &self,
+        problem: &Problem,
+        start: Start,
+        machine: Machine,
+        monitor: &mut Monitor,
+    ) -> Result<Solved> {
+        let (shape, datafit) = (self.frame.shape, problem.datafit);
+        let (is_cold, mut theta) = (start.is_cold(problem.outputs()), start.theta);
         if self.is_whole {
-            return self.solve_here(&self.sample, task, theta, monitor);
+            return self.solve_here(&self.sample, problem, theta, monitor);
         }
-        let shape = self.frame.shape;
-        let is_cold = theta[..theta.len() - task.outputs()].iter().all(|&w| w == 0.0);
-        if is_cold && (shape.sparse || self.sample.labels.len() > shape.width) {
-            // At the same C a sample is regularised more heavily, which suits its smaller size. A
-            // huge C is held back so that the sample is not separated.
-            let rule = Rule {
-                c: task.rule.c * (1e4 / task.stiffness(&shape)).min(1.0),
-                ..task.rule.clone()
-            };
-            let rough = Task { rule: &rule, goal: Goal::gap(1e-2), ..*task };
-            theta = self.solve_here(&self.sample, &rough, theta, &mut monitor.silent())?.theta;
+        if is_cold && (shape.sparse || self.sample.x.view().rows() > shape.width) {
+            // At the same C a sample is regularised more heavily, which suits its smaller size.
+            let c = datafit.c * (SAMPLE_STIFFNESS / problem.stiffness(&shape)).min(1.0);
+            let datafit = Datafit { c, ..datafit.clone() };
+            let rough = Problem { datafit: &datafit, goal: Goal::gap(1e-2), ..*problem };
+            theta = self
+                .solve_here(&self.sample, &rough, theta, &mut monitor.silent())?
+                .proof
+                .into_start()
+                .theta;
         }
         let mut best = None;
-        if task.rule.loss == LossKind::Hinge
-            && task.rule.coding == Coding::binary()
+        if datafit.loss == LossKind::Hinge
+            && datafit.coding == Coding::binary()
             && self.frame.class_count == 2
         {
-            let solution = margin::solve(self, task, theta, monitor)?;
-            if solution.stop != Stop::Precision {
-                return Ok(solution);
+            let solved = margin::solve(self, problem, theta, monitor)?;
+            if solved.is_final() {
+                return Ok(solved);
             }
-            theta = best.insert(solution).theta.clone();
+            theta = best.insert(solved.proof).theta().to_vec();
         }
-        let mut rows = Stateless::new(self, task.rule, &theta);
-        Ok(descend(&mut rows, task, theta, f64::INFINITY, monitor)?
-            .or_better(best)
-            .judged(&task.goal))
-    }
-
-    fn range(&self, rule: &Rule, theta: &[f64]) -> Result<(f64, f64)> {
-        Ok(Stateless::new(self, rule, theta).ask(Request::Range)?.range.unwrap_or_default())
-    }
-
-    fn works_row_by_row(&self, _: &Task) -> bool {
-        false
+        // Of all the methods, only the primal solvers apply to remote rows, so there is one step.
+        let method = plan::plan(problem, &shape, false, machine)[0].method;
+        let mut rows = Stateless::new(self, datafit);
+        monitor.note_finisher(method);
+        match descent::solve(
+            method,
+            &mut rows,
+            problem,
+            Start::at(theta),
+            Budget::UNLIMITED,
+            monitor,
+        )? {
+            Outcome::Solved(Solved { proof, exit }) => {
+                Ok(Solved::new(proof.or_better(best), &problem.goal, monitor, exit))
+            }
+            Outcome::Start(_) => unreachable!("only local rows have an active set"),
+        }
     }
 }

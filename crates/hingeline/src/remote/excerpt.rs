@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::matrix::{Features, Precision, Reader, Weights, zeros};
-use crate::objective::{Block, Rule};
-use crate::sweep::Rows;
+use super::protocol::damaged;
+use crate::backend::Rows;
+use crate::linalg::{Features, Precision, Reader, Weights, zeros};
+use crate::problem::{Datafit, Targets, TargetsBuf};
 use crate::{Matrix, MatrixBuf, Result, ValuesBuf};
 
 /// Some rows of one block, in the block's own storage.
@@ -14,28 +15,25 @@ pub(super) struct Excerpt {
     pattern: Option<(Vec<u32>, Vec<usize>)>,
     /// What is still to be subtracted from each row.
     centre: Vec<f64>,
-    labels: Vec<u32>,
-    weights: Vec<f64>,
+    targets: TargetsBuf,
 }
 
 impl Excerpt {
     pub fn of(rows: &Rows, places: &[u32]) -> Self {
         let ids: Vec<u32> = places.iter().map(|&i| rows.ids[i as usize]).collect();
-        Self::copy((rows.features.x, &ids), rows.features.centre(), rows.block(), places)
+        Self::copy((rows.features.x, &ids), rows.features.centre(), rows.targets, places)
     }
 
     /// Just these of its rows.
     pub fn part(&self, places: &[u32], columns: usize) -> Result<Self> {
-        let block = Block { labels: &self.labels, weights: &self.weights };
-        Ok(Self::copy((self.matrix(columns)?, places), &self.centre, block, places))
+        Ok(Self::copy((self.matrix(columns)?, places), &self.centre, self.targets.view(), places))
     }
 
-    fn copy((x, ids): (Matrix, &[u32]), centre: &[f64], block: Block, places: &[u32]) -> Self {
+    fn copy((x, ids): (Matrix, &[u32]), centre: &[f64], targets: Targets, places: &[u32]) -> Self {
         let (values, pattern) =
             x.gather(ids, (x.columns(), x.is_sparse()), |j, value| (j as u32, value)).into_parts();
-        let (labels, weights) =
-            places.iter().map(|&i| (block.labels[i as usize], block.weights[i as usize])).unzip();
-        Self { values, pattern, centre: centre.to_vec(), labels, weights }
+        let targets = targets.pick(places.iter().map(|&i| i as usize));
+        Self { values, pattern, centre: centre.to_vec(), targets }
     }
 
     /// One row that stands for many, given their weighted sum and then their weight.
@@ -46,30 +44,35 @@ impl Excerpt {
             values,
             pattern: None,
             centre: Vec::new(),
-            labels: vec![label],
-            weights: vec![weight],
+            targets: TargetsBuf { labels: vec![label], weights: vec![weight] },
         })
     }
 
     fn matrix(&self, columns: usize) -> Result<Matrix<'_>> {
-        match &self.pattern {
-            Some((indices, offsets)) => Matrix::csr(self.values.view(), indices, offsets, columns),
-            None => Matrix::dense(self.values.view(), self.labels.len(), columns),
-        }
+        let rows = self.len();
+        let x = match &self.pattern {
+            Some((indices, offsets)) => Matrix::csr(self.values.view(), indices, offsets, columns)?,
+            None => Matrix::dense(self.values.view(), rows, columns)?,
+        };
+        let is_whole = x.rows() == rows && self.targets.weights.len() == rows;
+        if is_whole { Ok(x) } else { Err(damaged("a number of rows")) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.targets.labels.len()
     }
 }
 
 /// Excerpts joined into one f64 matrix, measured from the fit's origin.
 pub(super) struct Gathered {
     pub x: MatrixBuf,
-    pub labels: Vec<u32>,
-    pub weights: Vec<f64>,
+    pub targets: TargetsBuf,
 }
 
 impl Gathered {
     pub fn new(excerpts: &[&Excerpt], columns: usize) -> Result<Self> {
         let sparse = excerpts.iter().any(|excerpt| excerpt.pattern.is_some());
-        let count = excerpts.iter().map(|excerpt| excerpt.labels.len()).sum();
+        let count = excerpts.iter().map(|excerpt| excerpt.targets.labels.len()).sum();
         let (mut labels, mut weights, mut indices, mut offsets) =
             (Vec::new(), Vec::new(), Vec::new(), vec![0]);
         let mut values: Vec<f64> = zeros(if sparse { 0 } else { count * columns });
@@ -92,25 +95,25 @@ impl Gathered {
                 }
                 offsets.push(indices.len());
             }
-            labels.extend(&excerpt.labels);
-            weights.extend(&excerpt.weights);
+            labels.extend(&excerpt.targets.labels);
+            weights.extend(&excerpt.targets.weights);
         }
         let x = if sparse {
             MatrixBuf::csr(values, indices, offsets, columns)
         } else {
             MatrixBuf::dense(values, count, columns)
         };
-        Ok(Self { x: x?, labels, weights })
+        Ok(Self { x: x?, targets: TargetsBuf { labels, weights } })
     }
 
-    /// Each row's term at θ, for a rule with one score.
-    pub fn terms(&self, constant: f64, rule: &Rule, theta: &[f64]) -> Vec<f64> {
-        let (features, count) = (Features::new(self.x.view(), constant), self.labels.len());
+    /// Each row's term at θ, for a datafit with one score.
+    pub fn terms(&self, constant: f64, datafit: &Datafit, theta: &[f64]) -> Vec<f64> {
+        let (features, count) = (Features::new(self.x.view(), constant), self.targets.labels.len());
         let (mut scores, mut terms) = (vec![0.0; count], vec![0.0; count]);
         let weights = Weights::new(&features, theta, 1, Precision::Double);
         let ids: Vec<u32> = (0..count as u32).collect();
         Reader::new(&features, 1, Precision::Double).scores(&ids, &weights, &mut scores);
-        rule.coding.to_terms(&self.labels, &scores, rule.margin, &mut terms);
+        datafit.coding.to_terms(&self.targets.labels, &scores, datafit.margin, &mut terms);
         terms
     }
 }

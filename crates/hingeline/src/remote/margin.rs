@@ -12,19 +12,19 @@ use serde::{Deserialize, Serialize};
 
 use super::cluster::Cluster;
 use super::excerpt::{Excerpt, Gathered};
-use super::protocol::{Answer, Job};
+use super::protocol::{Answer, Job, damaged};
+use crate::backend::{Backend, Local, Request, Rows, Sums};
+use crate::certificate::{Exit, Proof, Solved};
 use crate::control::{Alarm, Monitor};
-use crate::matrix::{Precision, Reader, Weights, vector};
-use crate::objective::Rule;
-use crate::solver::{Goal, Solution, Task};
-use crate::sweep::{Local, Request, Rows, Sums, Sweep};
-use crate::{Result, Stop};
+use crate::linalg::{Precision, Reader, Weights, vector};
+use crate::problem::{Coding, Datafit};
+use crate::problem::{Goal, Problem};
+use crate::{Method, Result};
 
 /// The points on the way from the best θ to the trial at which a round takes the loss.
 const STEPS: [f64; 10] = [1.0, 0.8, 0.6, 0.45, 0.3, 0.2, 0.1, 0.03, 0.01, 0.0];
 /// Two classes, each with two sides of the margin.
 const GROUPS: usize = 4;
-const SOLVER: &str = "Newton on the rows near the margin";
 
 /// Names a block and its contents. Spark may rebuild a lost block with other rows in it.
 pub(super) type BlockKey = (u64, u64);
@@ -32,7 +32,7 @@ pub(super) type BlockKey = (u64, u64);
 /// Asks for the loss between two points, for more rows, and for the sums of those that remain.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct NearMargin {
-    rule: Rule,
+    datafit: Datafit,
     best: Vec<f64>,
     trial: Vec<f64>,
     /// The places of the rows that the driver has, in order of key.
@@ -53,28 +53,39 @@ impl NearMargin {
     /// `values` holds the loss at each of the [`STEPS`], and then each group's weighted sum of rows
     /// with its weight.
     pub fn answer(&self, rows: Rows, key: BlockKey) -> Result<Answer> {
-        let mut local = Local::new(rows, &self.rule, Alarm::default());
+        let width = rows.features.width();
+        if self.datafit.coding != Coding::binary()
+            || [self.best.len(), self.trial.len()] != [width; 2]
+        {
+            return Err(damaged("a number of weights"));
+        }
+        let mut local = Local::new(rows, &self.datafit, Alarm::default());
         let mut terms_at = |theta: &[f64]| {
             local.ask(Request::Start(theta.into())).map(|_| local.terms().collect::<Vec<_>>())
         };
         let (best, trial) = (terms_at(&self.best)?, terms_at(&self.trial)?);
         let mut scratch = Vec::new();
         let loss_at =
-            |step| self.rule.loss(rows.block(), &between(&best, &trial, step), &mut scratch);
+            |step| self.datafit.loss(rows.targets, &between(&best, &trial, step), &mut scratch);
         let mut values = STEPS.map(loss_at).to_vec();
 
         let mut is_held = vec![false; best.len()];
         if let Ok(at) = self.held.binary_search_by_key(&key, |held| held.0) {
-            self.held[at].1.iter().for_each(|&place| is_held[place as usize] = true);
+            for &place in &self.held[at].1 {
+                *is_held.get_mut(place as usize).ok_or_else(|| damaged("a row's place"))? = true;
+            }
         }
         let places = self.choose(&best, &trial, &is_held);
         places.iter().for_each(|&place| is_held[place as usize] = true);
         for group in 0..GROUPS {
             let is_member = |&i: &usize| {
-                !is_held[i] && 2 * rows.labels[i] as usize + usize::from(best[i] > 0.0) == group
+                !is_held[i]
+                    && 2 * rows.targets.labels[i] as usize + usize::from(best[i] > 0.0) == group
             };
-            let (ids, weights): (Vec<u32>, Vec<f64>) =
-                (0..best.len()).filter(is_member).map(|i| (rows.ids[i], rows.weights[i])).unzip();
+            let (ids, weights): (Vec<u32>, Vec<f64>) = (0..best.len())
+                .filter(is_member)
+                .map(|i| (rows.ids[i], rows.targets.weights[i]))
+                .unzip();
             let mut sum = Weights::zeros(rows.features, 1, Precision::Double);
             Reader::new(rows.features, 1, Precision::Double).add(&ids, &weights, &mut sum);
             values.extend(sum.to_theta());
@@ -151,37 +162,45 @@ impl Held {
     }
 }
 
-/// Ends uncertified, at the limit of precision, if the rows that matter are too many for the driver.
+/// Hands over if the rows that matter are too many for the driver.
 pub(super) fn solve(
     cluster: &Cluster,
-    task: &Task,
+    problem: &Problem,
     theta: Vec<f64>,
     monitor: &mut Monitor,
-) -> Result<Solution> {
-    let (shape, goal) = (cluster.frame.shape, task.goal);
+) -> Result<Solved> {
+    let (shape, goal) = (cluster.frame.shape, problem.goal);
     let (capacity, columns) = (cluster.capacity(), shape.width - 1);
     let share = |rows: usize| rows as f64 / shape.rows as f64;
     let (mut best, mut trial, mut held) = (theta.clone(), theta, Held::default());
-    let (mut bound, mut gaps) = (0.0_f64, Vec::new());
+    let (mut relaxed, mut gaps) = (None::<Proof>, Vec::new());
     loop {
         let least = capacity / if gaps.is_empty() { 2 } else { 50 };
         let Answer { sums, fetched, .. } = cluster.round(Job::NearMargin(NearMargin {
-            rule: task.rule.clone(),
+            datafit: problem.datafit.clone(),
             best: best.clone(),
             trial: trial.clone(),
             held: held.places(),
             shares: (share(least), share(capacity.saturating_sub(held.len()))),
         }))?;
+        let is_whole = |part: &Fetched| part.places.len() == part.rows.len();
+        if sums.values.len() != STEPS.len() + GROUPS * shape.width || !fetched.iter().all(is_whole)
+        {
+            return Err(damaged("a number of sums or rows"));
+        }
         held.add(fetched);
+        monitor.charge(Method::ActiveSet, shape.step_work(1));
         let (losses, groups) = sums.values.split_at(STEPS.len());
         let point = |at: usize| {
-            let (theta, stop) = (between(&best, &trial, STEPS[at]), Stop::Precision);
-            let (loss, penalty) = (losses[at], task.penalty.value(&theta));
-            Solution { theta, loss, penalty, bound, slopes: None, stop, solver: SOLVER }
+            Proof::of_remote_loss(
+                (between(&best, &trial, STEPS[at]), losses[at]),
+                &problem.penalty,
+                relaxed.as_ref(),
+            )
         };
         // Only the trial itself has the exact zeros of an L1 penalty.
-        let mut reached = point(0).judged(&goal);
-        if reached.stop != Stop::Certified {
+        let mut reached = point(0);
+        if !reached.meets(&goal) {
             reached =
                 (1..STEPS.len()).fold(reached, |lowest, at| point(at).or_better(Some(lowest)));
         }
@@ -189,13 +208,12 @@ pub(super) fn solve(
             monitor.record(reached.objective(), reached.gap());
         }
         gaps.push(reached.gap());
-        if let Some(stop) = monitor.stop() {
-            return Ok(Solution { stop, ..reached }.judged(&goal));
+        let solved = Solved::new(reached, &goal, monitor, Exit::OutOfBudget);
+        if solved.is_final() || matches!(gaps[..], [.., earlier, _, _, now] if now >= 0.7 * earlier)
+        {
+            return Ok(solved);
         }
-        let is_stuck = matches!(gaps[..], [.., earlier, _, _, now] if now >= 0.7 * earlier);
-        if reached.stop == Stop::Certified || is_stuck {
-            return Ok(reached.judged(&goal));
-        }
+        let reached = solved.proof;
 
         let means: Vec<Excerpt> = (0..)
             .zip(groups.chunks(shape.width))
@@ -203,16 +221,18 @@ pub(super) fn solve(
             .collect();
         let parts: Vec<&Excerpt> = held.parts.iter().map(|part| &part.rows).chain(&means).collect();
         let near = Gathered::new(&parts, columns)?;
-        let needed = 0.5 * goal.allowed(reached.objective(), bound);
+        let needed = 0.5 * reached.allowed(&goal);
         let tol = needed.max(0.01 * reached.gap()) / reached.objective();
         let head_start = 3.0 * (reached.objective() / reached.gap().max(needed)).sqrt().min(30.0);
         let rough =
-            Task { goal: Goal { tol, head_start, baseline: f64::INFINITY, ..goal }, ..*task };
-        let reduced =
-            cluster.solve_here(&near, &rough, reached.theta.clone(), &mut monitor.silent())?;
-        (best, trial, bound) = (reached.theta, reduced.theta, bound.max(reduced.bound));
+            Problem { goal: Goal { tol, head_start, baseline: f64::INFINITY, ..goal }, ..*problem };
+        let reduced = cluster
+            .solve_here(&near, &rough, reached.theta().to_vec(), &mut monitor.silent())?
+            .proof;
+        (best, trial) = (reached.into_start().theta, reduced.theta().to_vec());
+        relaxed = relaxed.filter(|earlier| earlier.bound() > reduced.bound()).or(Some(reduced));
         if 10 * held.len() > 9 * capacity {
-            let terms_at = |theta| near.terms(cluster.frame.constant, task.rule, theta);
+            let terms_at = |theta| near.terms(cluster.frame.constant, problem.datafit, theta);
             let mut distances = terms_at(&best);
             vector::update(&mut distances, &terms_at(&trial), distance);
             held.thin(&distances, 7 * capacity / 10, columns)?;

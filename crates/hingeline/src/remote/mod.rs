@@ -36,8 +36,9 @@ pub use protocol::{Answer, Question};
 use cluster::Cluster;
 
 use crate::control::Monitor;
-use crate::error::{check_limit, check_setting};
-use crate::solver::{Classes, Training, check_size};
+use crate::error::{check_limit, check_setting, check_size};
+use crate::problem::Classes;
+use crate::train::Training;
 use crate::{Control, Fit, Optimizer, Result, Settings, limits};
 
 /// Asks every block one question, and merges the answers in a fixed order.
@@ -59,6 +60,7 @@ pub fn fit(
         "the optimizer",
         "must be the exact one for rows held elsewhere",
     )?;
+    survey.check()?;
     let mut survey = survey.survey;
     let (features, widest) = survey.widths.unwrap_or_default();
     check_setting(survey.widths.is_some(), "the data", "have no rows to train on")?;
@@ -71,8 +73,8 @@ pub fn fit(
     let mut monitor = Monitor::new(settings, control);
     let classes = Classes::new(settings, &survey.totals)?;
     let cluster = Cluster::new(settings, &classes, &survey, ask)?;
-    let (origin, spreads) = (&cluster.frame.origin, &survey.moments.spreads());
-    let training = Training { settings, classes: &classes, class_count, features, origin, spreads };
-    let solution = training.solve(&cluster, None, &mut monitor)?;
-    training.to_fit(solution, monitor)
+    let (origin, scales) = (&cluster.frame.origin, &survey.moments.scales());
+    let training = Training { settings, classes: &classes, class_count, features, origin, scales };
+    let verdict = training.solve(&cluster, None, &mut monitor)?;
+    Ok(training.to_fit(verdict, monitor)?.0)
 }

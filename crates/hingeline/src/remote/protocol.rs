@@ -7,13 +7,12 @@ use super::margin::{Fetched, NearMargin};
 use super::replay::Replay;
 use super::survey::Survey;
 use super::triangles::Triangles;
+use crate::backend::{Backend, Form, Importance, Local, Request, Rows, Sampling, Sums};
 use crate::control::Alarm;
 use crate::error::check_len;
-use crate::matrix::Features;
-use crate::objective::Rule;
-use crate::solver::Classes;
-use crate::sweep::{Emphasis, Form, Local, Request, Rows, Sampling, Shape, Sums, Sweep};
-use crate::{Data, Result, threads};
+use crate::linalg::Features;
+use crate::problem::{Classes, Datafit, Shape};
+use crate::{Data, Error, Result, threads};
 
 /// One round's request to every block.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,8 +37,8 @@ pub(super) struct Frame {
 pub(super) enum Job {
     /// Draw rows at this rate for each label.
     Sample { rates: Vec<f64>, seed: u64 },
-    /// Rebuild the state of a holder, and answer a request.
-    Sweep { rule: Rule, replay: Replay, request: Request<'static> },
+    /// Rebuild the state of a backend, and answer a request.
+    Backend { datafit: Datafit, replay: Replay, request: Request<'static> },
     /// For a two-class hinge.
     NearMargin(NearMargin),
 }
@@ -48,7 +47,7 @@ impl Job {
     /// The whole Gram matrices that it asks for, if any.
     fn grams(&self) -> Option<(Form, Sampling)> {
         match self {
-            Self::Sweep { request: Request::Curvature(form, sampling), .. }
+            Self::Backend { request: Request::Curvature(form, sampling), .. }
                 if *form != Form::Diagonal =>
             {
                 Some((*form, *sampling))
@@ -67,6 +66,13 @@ pub struct Answer {
     pub(super) fetched: Vec<Fetched>,
     /// Stands for the values of `sums`, if they are Gram matrices.
     pub(super) triangles: Option<Triangles>,
+    /// Whether it was merged from answers that did not match.
+    pub(super) is_damaged: bool,
+}
+
+/// The error for a question or an answer that was altered on its way.
+pub(super) fn damaged(part: &str) -> Error {
+    Error::Remote(format!("a message is damaged: {part} is wrong"))
 }
 
 impl Answer {
@@ -78,11 +84,26 @@ impl Answer {
     /// The answer of both sets of blocks. The same order of merging gives the same bits.
     #[must_use]
     pub fn merge(mut self, other: Self) -> Self {
+        let lengths = [self.sums.values.len(), other.sums.values.len()];
+        let is_alike = lengths[0] == lengths[1] || lengths.contains(&0);
+        if self.check().and(other.check()).is_err() || !is_alike {
+            return Self { is_damaged: true, ..Self::default() };
+        }
         self.excerpts.extend(other.excerpts);
         self.fetched.extend(other.fetched);
         let survey = self.survey.merge(other.survey);
-        let triangles = self.triangles.into_iter().chain(other.triangles).reduce(Triangles::merge);
-        Self { survey, triangles, sums: self.sums.merge(other.sums), ..self }
+        let (triangles, is_damaged) = match (self.triangles, other.triangles) {
+            (Some(own), Some(more)) => {
+                own.merge(more).map_or((None, true), |sum| (Some(sum), false))
+            }
+            (own, more) => (own.or(more), false),
+        };
+        Self { survey, triangles, is_damaged, sums: self.sums.merge(other.sums), ..self }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let is_whole = !self.is_damaged && self.survey.is_whole();
+        if is_whole { Ok(()) } else { Err(damaged("the form of an answer")) }
     }
 }
 
@@ -120,15 +141,19 @@ impl Frame {
     fn answer(&self, job: &Job, block: &Data, block_id: u64) -> Result<Answer> {
         check_len("features", self.shape.width - 1, block.x.columns())?;
         check_len("classes", self.class_count, block.classes.max(self.class_count))?;
+        if ![0, block.x.columns()].contains(&self.origin.len()) {
+            return Err(damaged("the origin"));
+        }
         let block_seed = fastrand::Rng::with_seed(block_id).u64(..) >> 2;
-        let (mut ids, labels, weights) = self.classes.select(block);
+        let (mut ids, targets) = self.classes.select(block);
         if ids.is_empty() {
             return Ok(Answer::default());
         }
         let shifted = (block.x.is_sparse() && !self.origin.is_empty()).then(|| {
-            block.x.gather(&ids, (block.x.columns(), true), |j, value| {
-                (j as u32, value - self.origin[j])
-            })
+            // In f32 the differences would be rounded, and the proof be for other numbers.
+            let copy =
+                block.x.gather(&ids, (block.x.columns(), true), |j, value| (j as u32, value));
+            copy.less(&self.origin)
         });
         if shifted.is_some() {
             ids = (0..ids.len() as u32).collect();
@@ -139,22 +164,26 @@ impl Frame {
         let rows = Rows {
             features: &features,
             ids: &ids,
-            labels: &labels,
-            weights: &weights,
-            emphasis: &Emphasis::default(),
+            targets: targets.view(),
+            huge_columns: &[],
+            importance: &Importance::default(),
             shape,
         };
         match job {
             Job::Sample { rates, seed } => {
                 let mut rng = fastrand::Rng::with_seed(seed ^ block_seed);
-                let is_drawn = |&i: &u32| rng.f64() < rates[labels[i as usize] as usize];
+                let is_drawn = |&i: &u32| {
+                    rates
+                        .get(targets.labels[i as usize] as usize)
+                        .is_some_and(|&rate| rng.f64() < rate)
+                };
                 let drawn: Vec<u32> = (0..ids.len() as u32).filter(is_drawn).collect();
                 Ok(Answer { excerpts: vec![Excerpt::of(&rows, &drawn)], ..Answer::default() })
             }
-            Job::Sweep { rule, replay, request } => {
-                let mut local = Local::new(rows, rule, Alarm::default());
+            Job::Backend { datafit, replay, request } => {
+                let mut local = Local::new(rows, datafit, Alarm::default());
                 let mut request = request.clone();
-                if let Request::Curvature(_, sampling) | Request::Corners(_, sampling) =
+                if let Request::Curvature(_, sampling) | Request::Submatrices(_, sampling) =
                     &mut request
                 {
                     sampling.seed ^= block_seed;

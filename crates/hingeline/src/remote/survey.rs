@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::matrix::{Features, Moments, vector};
-use crate::solver::{Classes, check_size};
+use crate::error::check_size;
+use crate::linalg::{Features, Moments, vector};
+use crate::problem::Classes;
 use crate::{Data, Result};
 
 /// Apart from `widths`, it counts only rows with a weight above zero.
@@ -48,6 +49,17 @@ impl Survey {
                 .is_sparse()
                 .then(|| x.offset_columns(&ids).iter().map(|offset| offset.0).collect()),
         })
+    }
+
+    /// Whether its lists are as long as they should be, as they may not be after a bad message.
+    pub fn is_whole(&self) -> bool {
+        let Moments { weight, mean, squares, .. } = &self.moments;
+        let has_columns = |(least, most): (usize, usize)| least != most || mean.len() == most;
+        let columns = self.offset_columns.iter().flatten();
+        self.totals.len() == self.counts.len()
+            && mean.len() == squares.len()
+            && (*weight == 0.0 || self.widths.is_some_and(has_columns))
+            && columns.copied().all(|j| j < mean.len())
     }
 
     pub fn merge(mut self, other: Self) -> Self {

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ValuesBuf;
-use crate::matrix::{Precision, zeros};
+use super::protocol::damaged;
+use crate::linalg::{Precision, zeros};
+use crate::{Result, ValuesBuf};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Triangles(ValuesBuf);
@@ -18,24 +19,25 @@ impl Triangles {
         })
     }
 
-    pub fn unpack(&self, width: usize) -> Vec<f64> {
+    pub fn unpack(&self, width: usize) -> Result<Vec<f64>> {
         match &self.0 {
             ValuesBuf::F32(values) => squares(values, width),
             ValuesBuf::F64(values) => squares(values, width),
         }
     }
 
-    pub fn merge(mut self, other: Self) -> Self {
+    /// Returns nothing if they differ in precision or size, as only a damaged one can.
+    pub fn merge(mut self, other: Self) -> Option<Self> {
         match (&mut self.0, other.0) {
-            (ValuesBuf::F32(sums), ValuesBuf::F32(more)) => {
+            (ValuesBuf::F32(sums), ValuesBuf::F32(more)) if sums.len() == more.len() => {
                 sums.iter_mut().zip(more).for_each(|(a, b)| *a += b)
             }
-            (ValuesBuf::F64(sums), ValuesBuf::F64(more)) => {
+            (ValuesBuf::F64(sums), ValuesBuf::F64(more)) if sums.len() == more.len() => {
                 sums.iter_mut().zip(more).for_each(|(a, b)| *a += b)
             }
-            _ => unreachable!("the question sets the precision for every block"),
+            _ => return None,
         }
-        self
+        Some(self)
     }
 }
 
@@ -48,12 +50,15 @@ fn joined<'a, T>(
     values
 }
 
-fn squares<T: Copy + Into<f64>>(mut values: &[T], width: usize) -> Vec<f64> {
+fn squares<T: Copy + Into<f64>>(mut values: &[T], width: usize) -> Result<Vec<f64>> {
+    if !values.len().is_multiple_of(width * (width + 1) / 2) {
+        return Err(damaged("the size of a matrix"));
+    }
     let mut squares: Vec<f64> = zeros(2 * values.len() / (width + 1) * width);
     for (j, column) in squares.chunks_mut(width).enumerate() {
         let lower;
         (lower, values) = values.split_at(width - j % width);
         column[j % width..].iter_mut().zip(lower).for_each(|(to, &value)| *to = value.into());
     }
-    squares
+    Ok(squares)
 }

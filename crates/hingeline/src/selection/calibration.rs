@@ -7,8 +7,8 @@
 use super::encoder::FoldFeatures;
 use super::folds::FoldFit;
 use crate::error::{check_len, check_setting};
-use crate::matrix::Moments;
-use crate::matrix::vector::dot;
+use crate::linalg::Moments;
+use crate::linalg::vector::dot;
 use crate::model::softmax;
 use crate::{Control, Data, Fit, Link, Model, Result, Settings, Split};
 

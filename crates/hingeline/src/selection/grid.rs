@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::units::{Column, live_columns};
 use crate::error::check_setting;
-use crate::matrix::Moments;
+use crate::linalg::Moments;
 use crate::{Data, Loss, Result, Settings, median};
 
 /// The values of C on a path.

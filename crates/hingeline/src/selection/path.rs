@@ -7,7 +7,7 @@ use super::folds::{Counted, FoldFit};
 use super::metrics::mean;
 use super::trail::Trail;
 use crate::error::check_setting;
-use crate::solver::check_size;
+use crate::error::check_size;
 use crate::threads::{map, with_threads};
 use crate::{Control, Data, Fit, Grid, Loss, Metric, Optimizer, Result, Settings, Split};
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::folds::FoldFit;
-use crate::matrix::vector;
+use crate::linalg::vector;
 use crate::{Fit, Link, Loss, Model, Settings};
 
 /// The last fit on a path, and the way that the path was heading.

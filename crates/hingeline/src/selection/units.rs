@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::Data;
-use crate::matrix::Moments;
+use crate::linalg::Moments;
 
 /// A column that varies.
 #[derive(Clone, Copy)]

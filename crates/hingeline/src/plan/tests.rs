@@ -1,0 +1,1 @@
+//! The plans for problems of well-known kinds.
