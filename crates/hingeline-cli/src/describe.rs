@@ -60,8 +60,8 @@ pub fn score_name<'a>(classes: &'a [String], model: &Model, score: usize) -> &'a
 /// What a certificate's steps are.
 pub fn step_name(settings: &Settings) -> &'static str {
     match settings.optimizer {
-        Optimizer::Exact | Optimizer::Gd => "steps",
         Optimizer::Sgd => "epochs",
         Optimizer::RandomSearch => "draws",
+        _ => "steps",
     }
 }

@@ -40,7 +40,7 @@ pub fn fit(settings: &Settings, shards: &mut Shards, control: Control<'_>) -> Re
     let steps = match settings.descent.length {
         Some(Length::Steps(steps)) => steps,
         Some(Length::Epochs(epochs)) => steps_in_epoch.saturating_mul(epochs),
-        None => FEWEST_STEPS.max(steps_in_epoch * EPOCHS),
+        _ => FEWEST_STEPS.max(steps_in_epoch * EPOCHS),
     };
     let class_weights = class_weights(settings, shards);
     let total_weight =
@@ -100,12 +100,12 @@ pub fn fit(settings: &Settings, shards: &mut Shards, control: Control<'_>) -> Re
 fn class_weights(settings: &Settings, shards: &Shards) -> Vec<f64> {
     let totals = || shards.totals.iter().map(|total| total.1);
     match &settings.class_weight {
-        ClassWeight::Uniform => totals().map(|_| 1.0).collect(),
         ClassWeight::Given(weights) => weights.clone(),
         ClassWeight::Balanced => {
             let each = totals().sum::<f64>() / totals().filter(|&total| total > 0.0).count() as f64;
             totals().map(|total| if total > 0.0 { each / total } else { 0.0 }).collect()
         }
+        _ => totals().map(|_| 1.0).collect(),
     }
 }
 

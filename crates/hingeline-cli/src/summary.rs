@@ -167,7 +167,7 @@ pub fn describe(saved: &SavedModel) -> String {
         Loss::Hinge => "hinge",
         Loss::SquaredHinge => "squared hinge",
         Loss::Softmax if binary || settings.multiclass == Multiclass::OneVsRest => "logistic",
-        Loss::Softmax => "softmax",
+        _ => "softmax",
     };
     let scheme = match settings.multiclass {
         Multiclass::CrammerSinger => "Crammer-Singer ",

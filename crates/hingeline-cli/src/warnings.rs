@@ -36,6 +36,7 @@ impl Guessing {
             Metric::BalancedAccuracy => 1.0 / self.shares.len() as f64,
             Metric::Auc => 0.5,
             Metric::LogLoss => -self.shares.iter().map(|share| share * share.ln()).sum::<f64>(),
+            _ => f64::NAN,
         }
     }
 

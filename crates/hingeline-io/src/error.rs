@@ -20,6 +20,7 @@ pub struct Error {
 
 /// What went wrong.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Cause {
     /// The system could not read or write.
     #[error(transparent)]

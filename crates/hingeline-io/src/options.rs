@@ -48,6 +48,7 @@ pub struct ReadOptions {
 
 /// The mark between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Decimal {
     /// 1,234.5
     Point,
@@ -58,6 +59,7 @@ pub enum Decimal {
 /// The order of day and month in a date that ends with its year.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum DateOrder {
     /// 31/01/2024
     DayFirst,

@@ -10,6 +10,7 @@ use crate::{Classes, Encoding, Pixels, Result};
 /// How the columns of a file become a model's features.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Inputs {
     /// By position, as in an array.
     #[default]

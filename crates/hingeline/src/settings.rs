@@ -10,6 +10,7 @@ use crate::{Descent, Methods, Optimizer, Result};
 /// The loss on one row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Loss {
     /// max(0, Δ − y f): the SVM.
     Hinge,
@@ -22,6 +23,7 @@ pub enum Loss {
 /// How more than two classes are trained.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Multiclass {
     /// All scores at once: Weston-Watkins for the hinges, multinomial for softmax.
     Joint,
@@ -35,6 +37,7 @@ pub enum Multiclass {
 /// The balance between loss and penalty. N is the sum of the rows' weights.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Strength {
     /// The factor C on the summed loss.
     C(f64),
@@ -50,6 +53,7 @@ pub enum Strength {
 /// How the bias is treated.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Bias {
     /// Fitted and not penalised.
     Free,
@@ -62,6 +66,7 @@ pub enum Bias {
 /// Factors on the rows of each class.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum ClassWeight {
     /// Every class counts as it comes.
     Uniform,

@@ -120,7 +120,6 @@ impl Builder {
 
     fn probabilities(&mut self, scores: &str, link: &Link) -> Option<String> {
         let logits = match link {
-            Link::None => return None,
             Link::Sigmoids if self.scores > 1 => {
                 // ln σ(s) = min(s, 0) − ln(1 + exp(−|s|)), which neither overflows nor vanishes.
                 let (zero, one) = (self.doubles(&[], &[0.0]), self.doubles(&[], &[1.0]));
@@ -138,6 +137,7 @@ impl Builder {
                 let scaled = self.op("Mul", &[scores, &scale]);
                 self.op("Add", &[&scaled, &offsets])
             }
+            _ => return None,
         };
         let logits = self.per_class(&logits);
         Some(self.op("Softmax", &[&logits]))

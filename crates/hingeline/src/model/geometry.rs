@@ -17,6 +17,7 @@ pub struct Boundary {
 /// Where a row lies, by its score times its side, y·f.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Place {
     /// Beyond the margin, on its own side.
     Outside,

@@ -18,6 +18,7 @@ use crate::{Error, Result, limits};
 /// How scores become probabilities.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Link {
     /// They do not.
     None,

@@ -12,6 +12,7 @@ use crate::{Data, Loss, Result, Settings, median};
 /// The values of C on a path.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Grid {
     /// This many, from a nearly flat model to a nearly free one, evenly spaced in the logarithm over
     /// the stretches in which the model changes.

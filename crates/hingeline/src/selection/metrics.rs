@@ -10,6 +10,7 @@ use crate::{Data, Error, Link, Model, Result};
 /// One figure by which to compare models.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Metric {
     /// The share of rows classified rightly.
     #[default]

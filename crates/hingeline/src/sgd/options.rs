@@ -8,6 +8,7 @@ use crate::error::check_setting;
 /// How the objective is minimised.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Optimizer {
     /// To the certified optimum, by a method chosen for the data.
     #[default]
@@ -24,6 +25,7 @@ pub enum Optimizer {
 /// How long a descent runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Length {
     /// This many updates, or draws of a random search.
     Steps(usize),
@@ -34,6 +36,7 @@ pub enum Length {
 /// How the learning rate η changes with the number of steps taken, t.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Schedule {
     /// η throughout.
     Constant,

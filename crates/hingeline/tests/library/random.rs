@@ -98,7 +98,7 @@ impl Problem {
         let of_term = |term: f64| match settings.loss {
             Loss::Hinge => (settings.margin + term).max(0.0),
             Loss::SquaredHinge => (settings.margin + term).max(0.0).powi(2),
-            Loss::Softmax => term.max(0.0) + (-term.abs()).exp().ln_1p(),
+            _ => term.max(0.0) + (-term.abs()).exp().ln_1p(),
         };
         let mut loss = 0.0;
         for ((row, &label), weight) in
