@@ -8,7 +8,8 @@ use crate::{Inputs, SavedModel, Vocabulary};
 pub struct Clue {
     /// The term; with several columns of text, as `column:term`.
     pub term: String,
-    /// Its weight for the class, with that of the character n-grams that come with it.
+    /// Its weight for the class. For a word with character n-grams, it is the weights' product with
+    /// the vector of length 1 that the word and those n-grams make.
     pub weight: f64,
 }
 
@@ -38,12 +39,15 @@ impl SavedModel {
                 |feature: usize| &model.weights()[(first_feature + feature) * scores..][..scores];
             for term in 0..vocabulary.phrases() {
                 totals.copy_from_slice(weights_of(term));
+                let mut square = 1.0;
                 for (gram, share) in vocabulary.grams_of(term) {
+                    square += share * share;
                     totals
                         .iter_mut()
                         .zip(weights_of(gram))
                         .for_each(|(total, weight)| *total += share * weight);
                 }
+                totals.iter_mut().for_each(|total| *total /= f64::sqrt(square));
                 let by_class = if let [only] = totals[..] { &[-only, only][..] } else { &totals };
                 for ((best, least), &weight) in leaders.iter_mut().zip(by_class) {
                     if weight > *least {

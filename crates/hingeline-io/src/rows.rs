@@ -154,6 +154,13 @@ pub(crate) fn reserve<T>(items: &mut Vec<T>, needed: usize, hoped: usize) -> Res
     Ok(())
 }
 
+/// Zeros whose pages are not touched yet, so that the threads that fill them share that cost.
+pub(crate) fn zeroed<T: bytemuck::Zeroable>(length: usize) -> Option<Vec<T>> {
+    let mut items = bytemuck::try_zeroed_vec::<T>(length).ok()?;
+    ask_for_huge_pages(items.as_mut_ptr().cast(), size_of_val(&items[..]));
+    Some(items)
+}
+
 /// Faults on small pages would take as long as the parsing.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]

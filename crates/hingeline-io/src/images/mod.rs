@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::invalid;
 use crate::folder::Listing;
-use crate::rows::reserve;
+use crate::rows::zeroed;
 use crate::{Error, ReadOptions, Result, pipeline};
 use picture::Size;
 pub use shape::ImageShape;
@@ -27,6 +27,8 @@ const KEPT_PIXELS: usize = 128 * 128;
 const RESIZED_PIXELS: usize = 64 * 64;
 /// The usual length of a row, within a factor of √2. At this length, C = 1 suits most sets.
 const ROW_NORM: f64 = 2.0;
+/// About how many values are predicted together.
+const RUN_VALUES: usize = 1 << 17;
 const DAMAGED_SHOWN: usize = 10;
 
 /// How an image becomes a model's features: it is brought to `shape`, and each value from 0 to 255
@@ -39,14 +41,6 @@ pub struct Pixels {
     pub centre: u8,
     /// A power of two, so that scaling is exact.
     pub scale: f32,
-}
-
-/// Some images, one after another.
-#[derive(Default)]
-struct Run {
-    values: Vec<u8>,
-    resized: usize,
-    failures: Vec<Error>,
 }
 
 impl Pixels {
@@ -95,27 +89,16 @@ impl Pixels {
         notes: &mut Vec<String>,
     ) -> Result<MatrixBuf> {
         let (rows, columns) = (listing.len(), self.shape.features());
-        let (mut features, mut resized, mut failures) = (Vec::new(), 0, Vec::new());
-        reserve(&mut features, rows.saturating_mul(columns), 0).map_err(|_| {
+        let mut features: Vec<f32> = zeroed(rows.saturating_mul(columns)).ok_or_else(|| {
             let size = rows * columns / 250_000_000;
-            invalid!(
-                "{rows} images of {} need {size} GB of memory; give a smaller --image-shape",
-                self.shape
-            )
+            invalid!("{rows} images of {} need {size} GB of memory; give a smaller --image-shape", self.shape)
         })?;
-        let mut runs = listing.runs(self.run_length());
-        pipeline::run(
-            threads,
-            |rows| Ok(runs.next().map(|next| *rows = next).is_some()),
-            |rows: &mut Range<usize>, run: &mut Run| Ok(self.read_run(listing, rows.clone(), run)),
-            |run| {
-                features.extend(self.scaled(&run.values));
-                resized += run.resized;
-                failures.append(&mut run.failures);
-                Ok(())
-            },
-        )?;
-        refuse(failures)?;
+        let fill = |(row, features)| self.fill(listing.path(row), features).map_err(Box::new);
+        let outcomes: Vec<_> = hingeline::with_threads(threads, || {
+            features.par_chunks_mut(columns).enumerate().with_max_len(256).map(fill).collect()
+        })?;
+        let resized = outcomes.iter().filter(|outcome| matches!(outcome, Ok(true))).count();
+        refuse(outcomes.into_iter().filter_map(|outcome| Some(*outcome.err()?)).collect())?;
         notes.extend(self.resized_note(resized));
         Ok(MatrixBuf::dense(ValuesBuf::F32(features), rows, columns)?)
     }
@@ -128,46 +111,34 @@ impl Pixels {
         work: impl Fn(Matrix<'_>, Range<usize>) -> Result<O> + Sync + Send,
         mut sink: impl FnMut(&mut O) -> Result<()> + Send,
     ) -> Result<Option<String>> {
-        let (mut runs, mut resized) = (listing.runs(self.run_length()), 0);
+        let columns = self.shape.features();
+        let (mut runs, mut resized) = (listing.runs((RUN_VALUES / columns).clamp(1, 32)), 0);
         pipeline::run(
             threads,
             |rows| Ok(runs.next().map(|next| *rows = next).is_some()),
-            |rows: &mut Range<usize>, (run, output): &mut (Run, O)| {
-                self.read_run(listing, rows.clone(), run);
-                refuse(std::mem::take(&mut run.failures))?;
-                let features: Vec<f32> = self.scaled(&run.values).collect();
-                let x = Matrix::dense(features.as_slice(), rows.len(), self.shape.features())?;
+            |rows: &mut Range<usize>, (features, resized, output): &mut (Vec<f32>, usize, O)| {
+                features.resize(rows.len() * columns, 0.0);
+                *resized = 0;
+                for (row, features) in rows.clone().zip(features.chunks_mut(columns)) {
+                    *resized += usize::from(self.fill(listing.path(row), features)?);
+                }
+                let x = Matrix::dense(features.as_slice(), rows.len(), columns)?;
                 work(x, rows.clone()).map(|result| *output = result)
             },
-            |(run, output)| {
-                resized += run.resized;
+            |(_, count, output)| {
+                resized += *count;
                 sink(output)
             },
         )?;
         Ok(self.resized_note(resized))
     }
 
-    fn run_length(&self) -> usize {
-        ((1 << 17) / self.shape.features().max(1)).clamp(1, 32)
-    }
-
-    fn read_run(&self, listing: &Listing, rows: Range<usize>, run: &mut Run) {
-        run.values.clear();
-        run.resized = 0;
-        for row in rows {
-            match read(listing.path(row), self.shape) {
-                Ok((values, was_resized)) => {
-                    run.values.extend(values);
-                    run.resized += usize::from(was_resized);
-                }
-                Err(error) => run.failures.push(error),
-            }
-        }
-    }
-
-    fn scaled(&self, values: &[u8]) -> impl Iterator<Item = f32> {
+    /// Writes an image's features, and says whether it had to be resized.
+    fn fill(&self, path: &Path, features: &mut [f32]) -> Result<bool> {
+        let (values, is_resized) = read(path, self.shape)?;
         let (centre, scale) = (f32::from(self.centre), self.scale);
-        values.iter().map(move |&value| (f32::from(value) - centre) * scale)
+        features.iter_mut().zip(values).for_each(|(feature, value)| *feature = (f32::from(value) - centre) * scale);
+        Ok(is_resized)
     }
 
     fn resized_note(&self, count: usize) -> Option<String> {
