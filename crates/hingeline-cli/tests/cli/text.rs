@@ -48,6 +48,22 @@ fn text_goes_from_a_file_to_predictions_with_no_option() {
 }
 
 #[test]
+fn plain_lines_are_texts_whatever_their_punctuation() {
+    let folder = trained();
+    for (lines, is_plain) in [
+        ("Hello, my password\nThanks, but the parcel\n", true),
+        ("\"password: 1,5; a|b\n\n1 2:3 parcel\n", true),
+        ("password,parcel parcel\nparcel,password password\n", false),
+        ("password\tparcel parcel\nparcel\tpassword password\n", false),
+        ("Message\n\"my\npassword\"\nparcel\n", false),
+    ] {
+        folder.write("new.txt", lines);
+        let (labels, notes) = folder.run("predict model new.txt", 0);
+        assert_eq!((&*labels, notes.contains("each line")), ("account\ndelivery\n", is_plain), "{lines}");
+    }
+}
+
+#[test]
 fn text_is_told_from_categories_names_and_ids() {
     let mut table = "id,name,plan,query,note,标题,city,label\n".to_owned();
     for (row, line) in MESSAGES.lines().skip(1).enumerate() {

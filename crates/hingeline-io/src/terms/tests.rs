@@ -51,6 +51,7 @@ fn borrowed(documents: &[String]) -> Vec<&str> {
 fn each_script_is_split_by_its_own_rules() {
     for (document, expected) in [
         ("  Don't pay $5.20\tNOW!! ", "don ' t pay $ 5 . 20 now ! !"),
+        ("“it’s”—ok", "\" it ' s \" - ok"),
         ("Crème BRÛLÉE, Straße", "creme brulee , strasse"),
         ("ΟΔΌΣ οδός İstanbul ISIK ışık", "οδοσ οδοσ istanbul isik isik"),
         ("Ёлка НОВЫЙ Київ", "елка новый київ"),
