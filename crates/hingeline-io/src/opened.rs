@@ -10,6 +10,7 @@ use crate::source::Source;
 use crate::table::arff::is_arff;
 use crate::table::fasttext::is_fasttext;
 use crate::table::json_lines::is_json_lines;
+use crate::table::lines::are_sentences;
 use crate::text::Blocks;
 use crate::{Inputs, ReadOptions, Result, TableSource, foreign, libsvm};
 
@@ -56,6 +57,15 @@ impl Text<'_> {
             TableSource::from_fasttext(blocks)
         } else {
             foreign::check_text(head)?;
+            let is_unlabelled = request.filter(|request| {
+                request.classes.is_none() && !named_table && options.header != Some(true)
+            });
+            if let Some(column) = is_unlabelled.and_then(|request| request.inputs.only_text())
+                && are_sentences(head, column)?
+            {
+                notes.push("each line was read as one text; for a table, give --separator".into());
+                return Ok(Self::Table(TableSource::from_sentences(blocks, column)));
+            }
             if !named_table && libsvm::is_libsvm(head).unwrap_or(expects_libsvm) {
                 return Ok(Self::Libsvm(blocks));
             }

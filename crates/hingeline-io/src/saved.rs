@@ -102,7 +102,9 @@ impl SavedModel {
         let inputs_fit = match &self.inputs {
             Inputs::Positions => true,
             Inputs::Indices { base } => *base <= 1,
-            Inputs::Images(pixels) => pixels.shape.features() == model.features() && model.features() > 0,
+            Inputs::Images(pixels) => {
+                pixels.shape.features() == model.features() && model.features() > 0
+            }
             Inputs::Names(names) => names.len() == model.features(),
             Inputs::Table(encoding) => {
                 encoding.is_consistent() && encoding.features() == model.features()

@@ -59,7 +59,11 @@ fn plain_lines_are_texts_whatever_their_punctuation() {
     ] {
         folder.write("new.txt", lines);
         let (labels, notes) = folder.run("predict model new.txt", 0);
-        assert_eq!((&*labels, notes.contains("each line")), ("account\ndelivery\n", is_plain), "{lines}");
+        assert_eq!(
+            (&*labels, notes.contains("each line")),
+            ("account\ndelivery\n", is_plain),
+            "{lines}"
+        );
     }
 }
 

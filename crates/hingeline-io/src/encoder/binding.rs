@@ -41,6 +41,18 @@ impl Inputs {
         }
     }
 
+    /// The name of the column, if these inputs are one column of text and nothing else.
+    pub(crate) fn only_text(&self) -> Option<&str> {
+        match self {
+            Self::Table(encoding)
+                if let [only @ Encoded { kind: Kind::Text(_), .. }] = &encoding.columns[..] =>
+            {
+                Some(encoding.name(only))
+            }
+            _ => None,
+        }
+    }
+
     /// These inputs as the encoding of a table that is `width` columns wide.
     pub(crate) fn encoding(&self, features: usize, width: usize) -> Result<Cow<'_, Encoding>> {
         let (names, has_header) = match self {

@@ -6,7 +6,7 @@ use walkdir::WalkDir;
 
 use super::{Content, FILE, LABEL, Listing, is_among};
 use crate::batches::Request;
-use crate::encoder::{Encoded, Kind};
+use crate::encoder::Encoded;
 use crate::error::invalid;
 use crate::table::parquet::holds_parquet;
 use crate::{Encoding, Inputs, ReadOptions, Result, SavedModel};
@@ -56,9 +56,7 @@ impl Listing {
 fn content_for(inputs: &Inputs, path: &Path, options: &ReadOptions) -> Option<Content> {
     match inputs {
         Inputs::Images(_) => Some(Content::Images),
-        Inputs::Table(encoding)
-            if let [Encoded { kind: Kind::Text(_), .. }] = encoding.columns[..] =>
-        {
+        Inputs::Table(encoding) if inputs.only_text().is_some() => {
             let is_table = path == "-"
                 || path.is_dir()
                 || path.extension().is_some_and(|ending| is_among(ending, &TABLES));

@@ -91,7 +91,10 @@ impl Pixels {
         let (rows, columns) = (listing.len(), self.shape.features());
         let mut features: Vec<f32> = zeroed(rows.saturating_mul(columns)).ok_or_else(|| {
             let size = rows * columns / 250_000_000;
-            invalid!("{rows} images of {} need {size} GB of memory; give a smaller --image-shape", self.shape)
+            invalid!(
+                "{rows} images of {} need {size} GB of memory; give a smaller --image-shape",
+                self.shape
+            )
         })?;
         let fill = |(row, features)| self.fill(listing.path(row), features).map_err(Box::new);
         let outcomes: Vec<_> = hingeline::with_threads(threads, || {
@@ -137,7 +140,10 @@ impl Pixels {
     fn fill(&self, path: &Path, features: &mut [f32]) -> Result<bool> {
         let (values, is_resized) = read(path, self.shape)?;
         let (centre, scale) = (f32::from(self.centre), self.scale);
-        features.iter_mut().zip(values).for_each(|(feature, value)| *feature = (f32::from(value) - centre) * scale);
+        features
+            .iter_mut()
+            .zip(values)
+            .for_each(|(feature, value)| *feature = (f32::from(value) - centre) * scale);
         Ok(is_resized)
     }
 

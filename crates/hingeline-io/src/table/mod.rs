@@ -7,6 +7,7 @@ pub(crate) mod fasttext;
 mod header;
 pub(crate) mod json_lines;
 mod layout;
+pub(crate) mod lines;
 pub(crate) mod names;
 pub(crate) mod parquet;
 mod separator;

@@ -136,7 +136,12 @@ fn fold_slowly(text: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
         previous = character;
         is_letter || !(is_accent(character) || is_invisible(character))
     };
-    text.nfkd().filter(|&character| character != IOTA_BELOW).flat_map(uncased).filter(matters).map(typewritten).nfc()
+    text.nfkd()
+        .filter(|&character| character != IOTA_BELOW)
+        .flat_map(uncased)
+        .filter(matters)
+        .map(typewritten)
+        .nfc()
 }
 
 /// Phones and word processors curl quotes and lengthen dashes unasked.

@@ -1,4 +1,4 @@
-//! A vocabulary as it is saved: a Protocol Buffers message in base 64, of about 5 bytes a term.
+//! A vocabulary as it is saved: a Protocol Buffers message in base 64, of about 4 bytes a term.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use prost::Message;
