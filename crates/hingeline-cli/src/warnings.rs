@@ -1,6 +1,6 @@
 //! What should lower one's trust in a model.
 
-use hingeline::{Data, Evaluation, Metric, Stop};
+use hingeline::{Data, Evaluation, Loss, Metric};
 use hingeline_io::SavedModel;
 
 use crate::console::note;
@@ -67,7 +67,8 @@ impl Guessing {
 
 /// Names the features that leave a fit with no penalty without an optimum, if single ones do.
 pub fn name_separating_features(saved: &SavedModel, training: &Data<'_>) {
-    if saved.fit.certificate.stop != Stop::Separable {
+    // A few rare rows move the loss so little that the fit may also end as if it had settled.
+    if saved.settings.loss != Loss::Softmax || saved.fit.certificate.c.is_some() {
         return;
     }
     let (features, classes) = (saved.feature_names(), saved.classes.names());

@@ -12,6 +12,14 @@ use crate::table::date::Moment;
 pub(crate) const MISSING: [&str; 13] =
     ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"];
 
+#[inline]
+fn is_spelt_missing(text: &str) -> bool {
+    // The first byte settles nearly every cell without a comparison.
+    matches!(text.as_bytes(), [] | [b'?' | b'N' | b'n' | b'#' | b'<' | b'\\', ..])
+        && text.len() <= 4
+        && MISSING.contains(&text)
+}
+
 /// Many short texts in one buffer.
 #[derive(Clone, Debug, Default)]
 pub struct Cells {
@@ -206,6 +214,14 @@ impl Column {
         }
     }
 
+    /// The texts of a column of text, with an empty one for a null.
+    pub(crate) fn cells(&self) -> Option<&Cells> {
+        match self {
+            Self::Text(cells) | Self::Strings(Strings { cells, .. }) => Some(cells),
+            _ => None,
+        }
+    }
+
     /// Stores a column of plainly spelt numbers as numbers, which are smaller and parsed only once.
     ///
     /// Spellings that a category would keep apart, such as 007 and 1.10, leave it as text.
@@ -312,7 +328,7 @@ impl<'a> Cell<'a> {
             Self::Null => true,
             Self::Number(number) => number.is_nan(),
             Self::Single(number) => number.is_nan(),
-            Self::Text(text) => text.len() <= 4 && MISSING.contains(&text),
+            Self::Text(text) => is_spelt_missing(text),
             Self::Boolean(_) | Self::Date(_) | Self::String(_) | Self::List(_) => false,
         }
     }

@@ -12,7 +12,7 @@ use crate::rows::Rows;
 use crate::table::date;
 use crate::table::values::{self, boolean, is_blank, number};
 use crate::tally::key;
-use crate::{Column, Frame, Result, Vectorizer};
+use crate::{Cells, Column, Decimal, Frame, Result, Vectorizer};
 
 pub(super) const UNCLEAR_DATE: &str =
     "and the order of day and month is unclear; give --date-order day-first or month-first";
@@ -132,12 +132,18 @@ impl<'a> Encoder<'a> {
         for (step, surprises) in self.steps.iter().zip(&mut surprises) {
             match step.plain_entries(frame) {
                 Some(entries) => listed.extend(entries),
-                None => steps.push((step, surprises, None)),
+                None => steps.push((step.lane(frame), step, surprises, None)),
             }
         }
         rows.clear();
         for row in 0..frame.rows() {
-            for (step, surprises, vectorizer) in &mut steps {
+            for (lane, step, surprises, vectorizer) in &mut steps {
+                if let Some((feature, value)) = lane.feature(row) {
+                    if value != 0.0 {
+                        rows.push(step.first_feature + feature, value);
+                    }
+                    continue;
+                }
                 match step.encode(frame, row, vectorizer, rows) {
                     Ok(familiar) => **surprises += u64::from(!familiar),
                     Err(complaint) => return Err(frame.blame(row, step.column, complaint)),
@@ -150,7 +156,45 @@ impl<'a> Encoder<'a> {
     }
 }
 
+/// A short way for a column's ordinary cells, chosen once for each frame.
+enum Lane<'a> {
+    Numbers(&'a [f64]),
+    /// With a decimal point.
+    SpeltNumbers(&'a Cells),
+    Categories(&'a Cells, &'a Categories),
+    None,
+}
+
+impl Lane<'_> {
+    /// The one feature of a cell, unless it needs the long way.
+    #[inline(always)]
+    fn feature(&self, row: usize) -> Option<(u32, f64)> {
+        let number = match *self {
+            Self::Numbers(numbers) => numbers[row],
+            Self::SpeltNumbers(cells) => fast_float2::parse(cells.get(row)).ok()?,
+            Self::Categories(cells, categories) => {
+                let text = Some(cells.get(row)).filter(|text| !text.is_empty())?;
+                return Some((*categories.exact.get(text)?, 1.0));
+            }
+            Self::None => return None,
+        };
+        (number.abs() <= MAGNITUDE).then_some((0, number))
+    }
+}
+
 impl<'a> Step<'a> {
+    fn lane<'b>(&'b self, frame: &'b Frame) -> Lane<'b> {
+        let has_points = frame.spellings[self.column].decimal != Some(Decimal::Comma);
+        match (&self.encoded.kind, &frame.columns[self.column]) {
+            (Kind::Number { .. }, Column::Numbers(numbers)) => Lane::Numbers(numbers),
+            (Kind::Number { .. }, Column::Text(cells)) if has_points => Lane::SpeltNumbers(cells),
+            (Kind::Category { .. }, column) if let Some(cells) = column.cells() => {
+                Lane::Categories(cells, &self.categories)
+            }
+            _ => Lane::None,
+        }
+    }
+
     /// For sparse numbers that stand as they are, each one's row, feature and value.
     fn plain_entries(&self, frame: &Frame) -> Option<impl Iterator<Item = (u32, u32, f64)>> {
         let (Kind::Number { .. }, Column::Sparse(numbers)) =
@@ -164,7 +208,6 @@ impl<'a> Step<'a> {
     }
 
     /// Adds a cell's features, and says whether training saw its like.
-    #[inline(always)]
     fn encode(
         &self,
         frame: &Frame,

@@ -11,7 +11,6 @@ use super::whole::{Chosen, Whole};
 use super::{Encoded, Encoding, Kind, Table};
 use crate::column::Cell;
 use crate::error::invalid;
-use crate::table::values::number;
 use crate::tally::Tally;
 use crate::{Result, Vocabulary};
 
@@ -120,13 +119,7 @@ impl Table {
         if self.whole(column).listed().is_some_and(|listed| 2 * listed.len() < chosen.count()) {
             return 0.0;
         }
-        let value = |cell| match cell {
-            Cell::Boolean(flag) => Some(f64::from(flag)),
-            _ => number(cell, None),
-        };
-        let mut values = Vec::with_capacity(self.rows());
-        self.whole(column).cells_in(chosen).filter_map(value).for_each(|value| values.push(value));
-        median(values).unwrap_or(0.0)
+        median(self.whole(column).numbers_in(chosen)).unwrap_or(0.0)
     }
 
     /// `dates`, with the bounds and the median that its trend has on the chosen rows.

@@ -15,6 +15,7 @@ mod learn;
 mod prose;
 mod roles;
 mod trend;
+mod trial;
 mod whole;
 
 use hingeline::MatrixBuf;
@@ -155,7 +156,9 @@ impl Table {
         let mut verdicts = verdicts.into_iter().collect::<Result<Vec<_>>>()?;
         for (column, verdict) in verdicts.iter_mut().enumerate() {
             let parsed = std::mem::take(&mut verdict.parsed);
-            frames.iter_mut().zip(parsed).for_each(|(frame, cells)| frame.columns[column] = cells);
+            let parsed =
+                frames.iter_mut().zip(parsed).filter_map(|(frame, cells)| Some((frame, cells?)));
+            parsed.for_each(|(frame, cells)| frame.columns[column] = cells);
         }
         Ok(Self { frames, schema, target, weight, verdicts, threads })
     }

@@ -1,16 +1,14 @@
 //! Decides what one column of a training table holds.
 
 use super::encode::UNCLEAR_DATE;
-use super::whole::{Place, Whole};
+use super::trial::{FEW_VALUES, Trial};
+use super::whole::Whole;
 use crate::column::{Cell, Lists};
 use crate::table::Declared;
 use crate::table::date::{self, Reading};
 use crate::table::values::{self, boolean, is_blank, number};
 use crate::tally::Tally;
 use crate::{Column, DateOrder, Error, Result};
-
-/// A column with no more different values than this may well be categories.
-const FEW_VALUES: usize = 12;
 
 /// What the user said that a column is.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,7 +48,7 @@ pub(super) struct Verdict {
     /// How many cells are missing.
     pub blanks: usize,
     /// The column of each frame in its role's type, if it was parsed from text.
-    pub parsed: Vec<Column>,
+    pub parsed: Vec<Option<Column>>,
 }
 
 impl Verdict {
@@ -64,21 +62,6 @@ impl Verdict {
 
     pub fn left_out(reason: &str) -> Self {
         Self::unused(&format!("left out: {reason}"))
-    }
-}
-
-/// A column read as one type.
-struct Trial<T> {
-    /// For each row, its value if it has one of this type.
-    values: Vec<Option<T>>,
-    blanks: usize,
-    strays: usize,
-    first_stray: Option<Place>,
-}
-
-impl<T> Trial<T> {
-    fn fitting(&self) -> usize {
-        self.values.len() - self.blanks - self.strays
     }
 }
 
@@ -136,10 +119,8 @@ impl Whole<'_> {
 
     /// The column as numbers, booleans, dates or lists, if it is one of them.
     fn values(self, all_rows: usize) -> Result<Option<Verdict>> {
-        let columns = || self.frames.iter().map(|frame| &frame.columns[self.column]);
-        if columns().all(|column| matches!(column, Column::Numbers(_) | Column::Singles(_))) {
-            let blanks = self.cells().filter(|(_, cell)| cell.is_missing()).count();
-            return Ok(Some(self.unless_key(Verdict::new(Role::Number, blanks), all_rows)));
+        if let Some(numbers) = self.nothing_but_numbers() {
+            return Ok(Some(self.unless_key(numbers, all_rows)));
         }
         if let Some((_, Cell::List(first))) = self.filled().next() {
             let blanks = self.cells().filter(|(_, cell)| cell.is_missing()).count();
@@ -167,6 +148,35 @@ impl Whole<'_> {
             };
             is_even.then(|| self.parsed(Role::List { width }, trial, column))
         }))
+    }
+
+    /// The usual case, in which only the frames that are still text need be read.
+    fn nothing_but_numbers(self) -> Option<Verdict> {
+        let decimal = self.frames[0].spellings[self.column].decimal;
+        let mut verdict = Verdict::new(Role::Number, 0);
+        let mut is_any_number = false;
+        for frame in self.frames {
+            let column = &frame.columns[self.column];
+            let read = |cell| number(cell, decimal).or_else(|| is_blank(cell).then_some(f64::NAN));
+            let parsed = match column {
+                Column::Numbers(_) | Column::Singles(_) => None,
+                _ => {
+                    let mut numbers = Vec::with_capacity(column.rows());
+                    (0..column.rows())
+                        .try_for_each(|row| read(column.cell(row)).map(|x| numbers.push(x)))?;
+                    Some(Column::Numbers(numbers))
+                }
+            };
+            let blanks = match parsed.as_ref().unwrap_or(column) {
+                Column::Singles(numbers) => numbers.iter().filter(|x| x.is_nan()).count(),
+                Column::Numbers(numbers) => numbers.iter().filter(|x| x.is_nan()).count(),
+                _ => 0,
+            };
+            is_any_number |= blanks < column.rows();
+            verdict.blanks += blanks;
+            verdict.parsed.push(parsed);
+        }
+        is_any_number.then_some(verdict)
     }
 
     /// Typed text is text, unless each cell is a date with its year in full: JSON has no other way
@@ -251,59 +261,7 @@ impl Whole<'_> {
         let mut values = trial.values.into_iter();
         let parsed =
             self.frames.iter().map(|frame| column(values.by_ref().take(frame.rows()).collect()));
-        Verdict { role, blanks: trial.blanks, parsed: parsed.collect() }
-    }
-
-    /// Reads every cell, unless most plainly are not of this type.
-    fn attempt<T>(self, read: impl Fn(Cell<'_>) -> Option<T>) -> Option<Trial<T>> {
-        let mut trial = Trial { values: Vec::new(), blanks: 0, strays: 0, first_stray: None };
-        self.cells().try_for_each(|(place, cell)| {
-            let value = read(cell);
-            match value {
-                Some(_) => {}
-                None if is_blank(cell) => trial.blanks += 1,
-                None if trial.strays > 1000 + trial.fitting() => return None,
-                None => {
-                    trial.strays += 1;
-                    trial.first_stray.get_or_insert(place);
-                }
-            }
-            trial.values.push(value);
-            Some(())
-        })?;
-        (trial.fitting() > trial.strays).then_some(trial)
-    }
-
-    /// The column's values if it is of this type, and an error if all but a few slips are.
-    fn read_as<T>(
-        self,
-        what: &str,
-        read: impl Fn(Cell<'_>) -> Option<T>,
-        may_be_code: impl Fn(&T) -> bool,
-    ) -> Result<Option<Trial<T>>> {
-        let Some(trial) = self.attempt(read) else { return Ok(None) };
-        let Some(first_stray) = trial.first_stray else { return Ok(Some(trial)) };
-        let (mut typed, mut strays) = (Tally::default(), Tally::default());
-        for ((_, cell), value) in self.cells().zip(&trial.values).filter(|c| !is_blank(c.0.1)) {
-            if value.is_some() { &mut typed } else { &mut strays }.add(cell, 0);
-        }
-        // As in 0, 1, 2, 3+.
-        let is_scale =
-            typed.distinct.len() <= FEW_VALUES && strays.distinct.iter().all(|one| one.count >= 5);
-        // As in ticket numbers, some with letters.
-        let is_mixture = strays.distinct.len() > 3 && 10 * trial.strays > trial.fitting();
-        let codes = trial.values.iter().flatten().filter(|value| may_be_code(value)).count();
-        let are_codes = 2 * codes > trial.fitting() || 4 * typed.distinct.len() < trial.fitting();
-        if is_scale || (is_mixture && are_codes) {
-            Ok(None)
-        } else {
-            Err(self.stray(first_stray, what))
-        }
-    }
-
-    fn stray(self, place: Place, what: &str) -> Error {
-        let advice = "mend the cell, or name the column with --categorical or --ignore";
-        self.blame(place, &format!("which is not {what} as most others are; {advice}"))
+        Verdict { role, blanks: trial.blanks, parsed: parsed.map(Some).collect() }
     }
 
     fn blame_first(self, complaint: &str) -> Error {

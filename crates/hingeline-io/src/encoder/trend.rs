@@ -15,6 +15,7 @@ const SAMPLE_ROWS: usize = 2000;
 const FEWEST_ROWS: usize = 50;
 /// A date is told by other columns if they leave less than this share of its variance.
 const UNEXPLAINED: f64 = 0.1;
+/// How many other dates are tried, and how many other columns may add up.
 const MOST_TERMS: usize = 8;
 
 pub(super) enum Start {
@@ -48,7 +49,7 @@ impl Table {
         let own: Vec<f64> = places.iter().filter_map(|&place| days(column, place)).collect();
         let spread = variance(&own);
         let is_date = |&other: &usize| matches!(self.verdicts[other].role, Role::Date { .. });
-        let gaps = (0..column).filter(is_date).filter_map(|other| {
+        let gaps = (0..column).filter(is_date).take(MOST_TERMS).filter_map(|other| {
             let gap = |(&place, own): (&Place, &f64)| Some(own - days(other, place)?);
             let gaps: Vec<f64> = places.iter().zip(&own).filter_map(gap).collect();
             (2 * gaps.len() > own.len()).then(|| (other, variance(&gaps)))

@@ -1,6 +1,7 @@
 //! One column across all the frames of a table, and a choice of its rows.
 
 use crate::column::Cell;
+use crate::table::values::number;
 use crate::{Column, Error, Frame};
 
 /// Where a cell is: its frame and its row.
@@ -49,7 +50,10 @@ impl<'a> Whole<'a> {
     pub fn cells(self) -> impl Iterator<Item = (Place, Cell<'a>)> {
         self.frames.iter().enumerate().flat_map(move |(at, frame)| {
             let column = &frame.columns[self.column];
-            (0..column.rows()).map(move |row| ((at, row), column.cell(row)))
+            (0..column.rows()).map(
+                #[inline(always)]
+                move |row| ((at, row), column.cell(row)),
+            )
         })
     }
 
@@ -63,6 +67,23 @@ impl<'a> Whole<'a> {
             let column = &frame.columns[self.column];
             rows.iter().map(move |&row| column.cell(row as usize))
         })
+    }
+
+    /// The numbers or booleans that the chosen rows have.
+    pub fn numbers_in(self, chosen: &Chosen) -> Vec<f64> {
+        let mut numbers = Vec::with_capacity(chosen.count());
+        for (frame, rows) in self.frames.iter().zip(&chosen.0) {
+            let rows = rows.iter().map(|&row| row as usize);
+            match &frame.columns[self.column] {
+                Column::Numbers(all) => numbers.extend(rows.map(|row| all[row])),
+                Column::Booleans(all) => {
+                    numbers.extend(rows.filter_map(|row| all[row].map(f64::from)))
+                }
+                column => numbers.extend(rows.filter_map(|row| number(column.cell(row), None))),
+            }
+        }
+        numbers.retain(|number| !number.is_nan());
+        numbers
     }
 
     /// For a column of sparse numbers, the listed ones, so that nothing need visit the zeros.

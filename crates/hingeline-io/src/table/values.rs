@@ -25,7 +25,7 @@ pub(crate) fn boolean(text: &str) -> Option<bool> {
 /// A cell's number, which may be infinite but is never NaN.
 ///
 /// With no known decimal mark, a comma is read only where it cannot mean two things.
-#[inline]
+#[inline(always)]
 pub(crate) fn number(cell: Cell<'_>, decimal: Option<Decimal>) -> Option<f64> {
     let number = match cell {
         Cell::Number(number) => Some(number),
@@ -37,7 +37,6 @@ pub(crate) fn number(cell: Cell<'_>, decimal: Option<Decimal>) -> Option<f64> {
     number.filter(|number| !number.is_nan())
 }
 
-#[inline]
 fn spelt_number(text: &str, decimal: Option<Decimal>) -> Option<f64> {
     if decimal == Some(Decimal::Comma) && text.contains('.') {
         return dressed_number(text, decimal);
