@@ -163,6 +163,16 @@ def test_a_workbook_that_unpacks_past_the_limit_is_refused(kind):
     assert "limit of 256 MiB" in refusal("train", "book.xlsx", "-o", "model")
 
 
+def test_json_lines_may_have_comments_and_slips_of_spelling():
+    rows = [("Oslo", "good"), ("OSLO ", "Good."), ("Oslo", "good"), ("1.0", "NA"), ("1", "NA")]
+    lines = [json.dumps({"city": city, "y": label}) for city, label in rows]
+    Path("data").write_text("\n".join(["# exported", *lines, "// the end"]))
+    model = train("data")
+    assert model["features"] == ["city=1", "city=1.0", "city=Oslo"]
+    assert model["classes"] == ["NA", "good"]
+    assert accuracy("data") == 1
+
+
 def test_json_lines_may_nest_and_bring_keys_late():
     def record(row):
         late = {"rare": "yes"} if row == 5999 else {}

@@ -70,6 +70,7 @@ def test_typed_text_is_not_guessed_at_again(kind):
         )
     )
     assert model["classes"] == ["1", "DE", "NA"]
+    assert "kept apart" in model["columns"]["word"]
     assert model["features"] == [
         *["zip=02139", "zip=10001", "zip=2139", "zip is missing"],
         *["version=1", "version=1.0", "version=1.1", "version=1.10"],

@@ -10,6 +10,8 @@ use crate::{Column, DateOrder, Decimal, Error, Result};
 pub(crate) struct Spelling {
     pub decimal: Option<Decimal>,
     pub date_order: Option<DateOrder>,
+    /// Whether people edit this format, so that even its typed text has slips of case and spacing.
+    pub by_hand: bool,
 }
 
 /// Named columns of one length: a data frame, or a part of a table.

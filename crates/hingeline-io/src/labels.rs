@@ -79,7 +79,7 @@ impl Labels {
     fn typed(&self, trusted: bool, notes: &mut Vec<String>) -> Result<Classes> {
         let distinct = &self.tally.distinct;
         if self.tally.is_typed() {
-            return Ok(Classes::Text(self.tally.values().0));
+            return Ok(self.as_text(notes));
         }
         let (numeric, other): (Vec<&Distinct>, Vec<_>) =
             distinct.iter().partition(|one| label_number(&one.text, self.decimal).is_some());
@@ -105,10 +105,14 @@ impl Labels {
         } else if let Some(booleans) = texts().map(true_or_false).collect() {
             Ok(Classes::Booleans(sorted(booleans)))
         } else {
-            let (values, remark) = self.tally.values();
-            notes.extend(remark.map(|remark| format!("labels: {remark}")));
-            Ok(Classes::Text(values))
+            Ok(self.as_text(notes))
         }
+    }
+
+    fn as_text(&self, notes: &mut Vec<String>) -> Classes {
+        let (values, remark) = self.tally.values();
+        notes.extend(remark.map(|remark| format!("labels: {remark}")));
+        Classes::Text(values)
     }
 
     /// The class of each row among `classes`, or [`UNKNOWN`].

@@ -21,8 +21,10 @@ pub(crate) struct Tally {
     /// By their bits, which saves printing each number.
     numbers: HashMap<u64, u32>,
     pub distinct: Vec<Distinct>,
-    /// Whether any cell was other than typed text, whose spellings are never joined.
+    /// Whether any cell was other than typed text.
     spelt: bool,
+    /// Whether the spellings of typed text are joined too.
+    pub by_hand: bool,
 }
 
 impl Tally {
@@ -59,19 +61,24 @@ impl Tally {
         id
     }
 
-    /// The commonest spelling of each value, sorted, and a remark if any were joined.
+    /// The commonest spelling of each value, sorted, and a remark if some look alike.
     pub fn values(&self) -> (Vec<String>, Option<String>) {
-        let key = |text: &str| if self.spelt { key(text) } else { text.to_owned() };
+        // Typed text spells no number, so 1.0 is not 1.
+        let key = |text: &str| match self.spelt || text.contains(char::is_alphabetic) {
+            true => key(text.trim()),
+            false => text.to_owned(),
+        };
         let mut spellings: Vec<_> = self.distinct.iter().map(|one| (key(&one.text), one)).collect();
         spellings.sort_by(|(key, one), (other_key, other)| {
             (key, other.count, &one.text).cmp(&(other_key, one.count, &other.text))
         });
-        let joined = spellings.windows(2).find(|pair| pair[0].0 == pair[1].0);
-        let remark = joined.map(|pair| {
+        let joins = self.spelt || self.by_hand;
+        let remark = spellings.windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| {
             let [kept, other] = [0, 1].map(|i| quoted(&pair[i].1.text));
-            format!("spellings such as {other} and {kept} are taken as one")
+            let fate = if joins { "taken as one" } else { "kept apart, as the column is typed" };
+            format!("spellings such as {other} and {kept} are {fate}")
         });
-        spellings.dedup_by(|later, first| later.0 == first.0);
+        spellings.dedup_by(|later, first| joins && later.0 == first.0);
         let mut values: Vec<String> = spellings.iter().map(|(_, one)| one.text.clone()).collect();
         values.sort();
         (values, remark)

@@ -39,6 +39,7 @@ impl Labelled {
             };
             unlabelled += drop_unlabelled(&mut frame, target);
             (labels.decimal, labels.from_text) = (frame.spellings[target].decimal, frame.from_text);
+            labels.tally.by_hand = frame.spellings[target].by_hand;
             labels
                 .extend(&frame.columns[target], &frame.places)
                 .map_err(|e| about(&names[target], e))?;

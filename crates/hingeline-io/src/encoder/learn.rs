@@ -11,7 +11,6 @@ use super::whole::{Chosen, Whole};
 use super::{Encoded, Encoding, Kind, Table};
 use crate::column::Cell;
 use crate::error::invalid;
-use crate::tally::Tally;
 use crate::{Result, Vocabulary};
 
 impl Table {
@@ -101,8 +100,7 @@ impl Table {
                 Kind::Category { values: values.clone(), typed: *typed }
             }
             Role::Category { typed, .. } => {
-                let mut tally = Tally::default();
-                cells().filter(|cell| !cell.is_missing()).for_each(|cell| _ = tally.add(cell, 0));
+                let tally = self.whole(column).tally_of(cells());
                 Kind::Category { values: tally.values().0, typed: *typed }
             }
             Role::List { width } => Kind::List { width: *width },

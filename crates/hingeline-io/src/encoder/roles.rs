@@ -273,9 +273,7 @@ impl Whole<'_> {
     }
 
     fn tally(self) -> Tally {
-        let mut tally = Tally::default();
-        self.filled().for_each(|(_, cell)| _ = tally.add(cell, 0));
-        tally
+        self.tally_of(self.cells().map(|(_, cell)| cell))
     }
 
     fn categories_unless_ids(self, tally: &Tally) -> Verdict {

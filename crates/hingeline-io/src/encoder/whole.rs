@@ -2,6 +2,7 @@
 
 use crate::column::Cell;
 use crate::table::values::number;
+use crate::tally::Tally;
 use crate::{Column, Error, Frame};
 
 /// Where a cell is: its frame and its row.
@@ -67,6 +68,14 @@ impl<'a> Whole<'a> {
             let column = &frame.columns[self.column];
             rows.iter().map(move |&row| column.cell(row as usize))
         })
+    }
+
+    /// Counts the spellings of those of this column's `cells` that are not missing.
+    pub fn tally_of(self, cells: impl Iterator<Item = Cell<'a>>) -> Tally {
+        let mut tally = Tally::default();
+        tally.by_hand = self.frames[0].spellings[self.column].by_hand;
+        cells.filter(|cell| !cell.is_missing()).for_each(|cell| _ = tally.add(cell, 0));
+        tally
     }
 
     /// The numbers or booleans that the chosen rows have.

@@ -58,7 +58,7 @@ impl<'a> TableSource<'a> {
                 Kind::Date(order) => date_order = order.or(date_order),
                 Kind::Numeric | Kind::String => {}
             }
-            spellings.push(Spelling { decimal: Some(Decimal::Point), date_order });
+            spellings.push(Spelling { decimal: Some(Decimal::Point), date_order, by_hand: false });
         }
         schema.spellings = Some(spellings.into());
         Ok(Self::from_lines(schema, blocks, move |block, wanted| parse(block, &attributes, wanted)))

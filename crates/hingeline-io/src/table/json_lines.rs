@@ -26,12 +26,22 @@ enum Json<'a> {
     Object(Vec<(Json<'a>, Json<'a>)>),
 }
 
-/// Whether the first line is a whole object.
+/// Whether the first line that is no comment is a whole object.
 pub(crate) fn is_json_lines(head: &[u8]) -> bool {
-    let first = head.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
-    let first = String::from_utf8_lossy(first.trim_ascii_end());
+    let mut lines = head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let first = lines.find(|line| !line.is_empty() && !is_comment(line)).unwrap_or_default();
+    let first = String::from_utf8_lossy(first);
     let inside = first.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
     inside.is_some_and(|inside| inside.trim_start().starts_with('"'))
+}
+
+/// JSON has no comments, but people add them, and chat tools add Markdown's fences.
+fn is_comment(line: &[u8]) -> bool {
+    matches!(line, [b'#', ..] | [b'/', b'/', ..] | [b'`', b'`', b'`', ..])
+}
+
+fn records(text: &str, first_line: u64) -> impl Iterator<Item = (u64, &str)> {
+    numbered_lines(text, first_line).filter(|(_, line)| !is_comment(line.as_bytes()))
 }
 
 impl<'a> TableSource<'a> {
@@ -62,7 +72,7 @@ impl<'a> TableSource<'a> {
             let text = as_text(&block.bytes, block.first_line)?;
             let mut cells: Vec<Vec<(usize, Json<'_>)>> = vec![Vec::new(); wanted.len()];
             let mut lines = Vec::new();
-            for (line, text) in numbered_lines(text, block.first_line) {
+            for (line, text) in records(text, block.first_line) {
                 for_each_cell(text, line, &mut |key, value| match places.get(key) {
                     Some(&column) => {
                         cells[column].extend(wanted[column].then_some((lines.len(), value)));
@@ -87,7 +97,7 @@ impl<'a> TableSource<'a> {
 /// The keys in the order in which they appear, but with the first line's last key last.
 fn keys_in(block: &Block) -> Result<Vec<String>> {
     let (mut keys, mut seen, mut last) = (Vec::new(), HashSet::default(), None);
-    for (line, text) in numbered_lines(as_text(&block.bytes, block.first_line)?, block.first_line) {
+    for (line, text) in records(as_text(&block.bytes, block.first_line)?, block.first_line) {
         for_each_cell(text, line, &mut |key, _| {
             if !seen.contains(key) {
                 seen.insert(key.to_owned());

@@ -57,6 +57,7 @@ pub(super) fn of_columns(
             return Err(invalid!("{} {reason}", quoted(cell)).at(line));
         }
         Ok(Spelling {
+            by_hand: true,
             decimal,
             date_order: options.date_order.or(clues.date_order).or(files_order),
         })
