@@ -100,12 +100,12 @@ def scikit_learn(path: Path, recipe: dict[str, Any]) -> Any:
 
 
 def fast_text(train: Pairs, test: Pairs, folder: Path) -> tuple[float, float]:
-    """Its files are prepared as its tutorial says, with Chinese spaced out. That is not timed."""
+    """Its files are shuffled and prepared as in its tutorial, Chinese spaced out; not timed."""
     import fasttext
 
     for name, rows in (("train.txt", train), ("test.txt", test)):
         with (folder / name).open("w", encoding="utf-8") as file:
-            for text, label in rows:
+            for text, label in random.Random(0).sample(rows, len(rows)):
                 words = re.sub(r"([.!?,'/()\u4e00-\u9fff])", r" \1 ", text.lower()).split()
                 print(f"__label__{label}", *words, file=file)
     settings = FASTTEXT | {"thread": os.cpu_count()}

@@ -26,7 +26,7 @@ use crate::{Column, Error, Frame, Result};
 
 const CELLS_IN_A_FRAME: usize = 1 << 18;
 /// Long strings are much work each, so that a frame has only about this much of them.
-const TEXT_IN_A_FRAME: usize = 1 << 17;
+const TEXT_IN_A_FRAME: usize = 1 << 15;
 
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
@@ -86,7 +86,7 @@ impl Leaves {
 fn rows_of_text_in_a_frame(batch: &RecordBatch) -> usize {
     let strings = batch.columns().iter().filter(|column| column.data_type().is_string());
     match strings.map(|column| column.get_buffer_memory_size() / column.len().max(1)).max() {
-        Some(bytes @ 48..) => (TEXT_IN_A_FRAME / bytes).max(32),
+        Some(bytes @ 48..) => (TEXT_IN_A_FRAME / bytes).max(128),
         _ => usize::MAX,
     }
 }

@@ -80,10 +80,12 @@ impl Corpus {
         corpus
     }
 
-    /// The pairs of words by their `ranks`, in no order. Those with an absent rank are left out.
-    pub fn count_pairs(&self, ranks: &[u32]) -> Vec<(Pair, u32)> {
+    /// The pairs of the `ranked` words, by their ranks and in no order, and the count of each.
+    pub fn count_pairs(&self, ranked: &[u32]) -> Vec<(Pair, u32)> {
+        let mut ranks = vec![ABSENT; self.words.len()];
+        (0..).zip(ranked).for_each(|(rank, &word)| ranks[word as usize] = rank);
         let piles = (self.length / PILE).clamp(8, 1024).next_power_of_two();
-        let dealt: Vec<_> = self.parts.par_iter().map(|part| part.deal(ranks, piles)).collect();
+        let dealt: Vec<_> = self.parts.par_iter().map(|part| part.deal(&ranks, piles)).collect();
         let count = |(pairs, counters): &mut (Numbering<Pair>, Vec<Counter>), pile: usize| {
             pairs.clear();
             counters.clear();

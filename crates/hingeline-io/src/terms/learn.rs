@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::corpus::{Corpus, MOST_DOCUMENTS};
 use super::lexicon::Lexicon;
-use super::numbering::{ABSENT, Numbering};
+use super::numbering::Numbering;
 use super::{MOST_TERMS, Terms};
 
 /// The most text that a vocabulary is learnt from. It bounds the memory for counting.
@@ -36,19 +36,20 @@ impl Terms {
     pub(super) fn learn_at_most(documents: &[&str], most: usize) -> Self {
         let bytes = documents.iter().map(|document| document.len()).sum();
         let corpus = Corpus::of(documents, bytes);
-        let gram_lengths =
-            grams_pay(&corpus, documents.len(), bytes).then(|| gram_lengths(&corpus));
 
         // A pair is never in more documents than its words, so the rarest words' need no counting.
         let floor = if corpus.words.len() <= SMALL_VOCABULARY { 1 } else { 2 };
         let floor = least_count(corpus.counts.iter().copied(), floor, most);
         let candidates = ranked(&corpus.words, &corpus.counts, floor);
-        let mut ranks = vec![ABSENT; corpus.words.len()];
-        (0..).zip(&candidates).for_each(|(rank, &word)| ranks[word as usize] = rank);
-        let (mut pairs, (grams, gram_counts)) = rayon::join(
-            || corpus.count_pairs(&ranks),
-            || gram_lengths.as_ref().map(|lengths| corpus.count_grams(lengths)).unwrap_or_default(),
-        );
+        let count_grams = || {
+            let lengths = grams_pay(&corpus, documents.len(), bytes).then(|| gram_lengths(&corpus));
+            (
+                lengths.as_ref().map(|lengths| corpus.count_grams(lengths)).unwrap_or_default(),
+                lengths,
+            )
+        };
+        let (mut pairs, ((grams, gram_counts), gram_lengths)) =
+            rayon::join(|| corpus.count_pairs(&candidates), count_grams);
 
         let counts = || {
             corpus
@@ -61,20 +62,33 @@ impl Terms {
         let favours_rare = lone_share(counts()) >= LONE_TERM_SHARE;
         let keeps_lone = favours_rare && counts().count() <= SMALL_VOCABULARY;
         let least = least_count(counts(), floor.max(if keeps_lone { 1 } else { 2 }), most);
-        pairs.retain(|&(_, count)| count >= least);
-        pairs.par_sort_unstable_by_key(|&(pair, _)| pair);
-        let words = &candidates
-            [..candidates.partition_point(|&word| corpus.counts[word as usize] >= least)];
-        let kept_grams = ranked(&grams, &gram_counts, least);
-        let counts = (words.iter().map(|&word| corpus.counts[word as usize]))
-            .chain(pairs.iter().map(|&(_, count)| count))
-            .chain(kept_grams.iter().map(|&gram| gram_counts[gram as usize]));
+        let number_pairs = || {
+            pairs.retain(|&(_, count)| count >= least);
+            pairs.par_sort_unstable_by_key(|&(pair, _)| pair);
+            Numbering::of(pairs.iter().map(|&(pair, _)| pair).collect())
+        };
+        let keep = |lexicon: &Lexicon, counts: &[u32], ranked: &[u32]| -> (Lexicon, Vec<u32>) {
+            let kept = ranked.iter().copied().filter(|&term| counts[term as usize] >= least);
+            (
+                kept.clone().map(|term| lexicon.spelling(term)).collect(),
+                kept.map(|term| counts[term as usize]).collect(),
+            )
+        };
+        let keep_spellings = || {
+            [
+                keep(&corpus.words, &corpus.counts, &candidates),
+                keep(&grams, &gram_counts, &ranked(&grams, &gram_counts, least)),
+            ]
+        };
+        let (numbered_pairs, [(words, mut counts), (grams, gram_counts)]) =
+            rayon::join(number_pairs, keep_spellings);
+        counts.extend(pairs.iter().map(|&(_, count)| count).chain(gram_counts));
         Self {
             documents: documents.len() as u32,
-            counts: counts.collect(),
-            words: words.iter().map(|&word| corpus.words.spelling(word)).collect(),
-            pairs: Numbering::of(pairs.into_iter().map(|(pair, _)| pair).collect()),
-            grams: kept_grams.iter().map(|&gram| grams.spelling(gram)).collect(),
+            counts,
+            words,
+            pairs: numbered_pairs,
+            grams,
             gram_lengths,
             favours_rare,
         }

@@ -49,6 +49,12 @@ impl Splitter {
         while at < end && keys.len() < BATCH {
             let rest = &folded.as_bytes()[at..];
             let head = u128::from_le_bytes(*rest.first_chunk().unwrap_or(&[0; KEY_BYTES]));
+            if let Some(letter) = unspaced_before_another(head) {
+                keys.push(letter);
+                spans.push(at..at + 3);
+                at += 3;
+                continue;
+            }
             let letters = leading_ascii_letters(head);
             let (mut role, mut length, mut next) = (Role::Letter, letters.max(1), Role::Symbol);
             // ASCII settles most words, with no loop over their bytes.
@@ -68,6 +74,19 @@ impl Splitter {
         }
         at
     }
+}
+
+/// The key of the first character, if it and the next are letters of an unspaced script in three bytes.
+/// That settles most of a Chinese text.
+#[inline]
+fn unspaced_before_another(head: u128) -> Option<Key> {
+    let is_unspaced = |bytes: u32| {
+        let code = (bytes & 0xf) << 12 | (bytes >> 2 & 0xfc0) | (bytes >> 16 & 0x3f);
+        bytes & 0xf0 == 0xe0
+            && char::from_u32(code).is_some_and(|letter| Role::of(letter) == Role::Unspaced)
+    };
+    (is_unspaced(head as u32) && is_unspaced((head >> 24) as u32))
+        .then(|| Key::with_head(&head.to_le_bytes()[..3], head))
 }
 
 /// How many of the low bytes are digits or small ASCII letters.

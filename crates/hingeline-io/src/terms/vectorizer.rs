@@ -121,7 +121,7 @@ impl<'a> Vectorizer<'a> {
             for (place, &word) in words[start..].iter().enumerate() {
                 match word {
                     ABSENT => terms.find_grams(batch.word(place), gram, found),
-                    _ => found.extend(grams_of.get(word)),
+                    _ => bag.add(grams_of.get(word), 0),
                 }
             }
             bag.add(found, 0);
@@ -156,6 +156,7 @@ impl Bag {
     }
 
     /// Adds the features with these numbers, counted from `first`.
+    #[inline]
     fn add(&mut self, numbers: &[u32], first: usize) {
         let absent = self.counts.len() - 1;
         for &number in numbers {
