@@ -14,6 +14,7 @@ import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,6 @@ RECIPES: dict[str, tuple[dict[str, Any], list[dict[str, Any]]]] = {
     ),
     "imdb": ({"ngram_range": (1, 2), "min_df": 2}, [WORDS]),
 }
-RACES = [*RECIPES, "cifar10", "cifar10-tune"]
 FASTTEXT = {"epoch": 25, "lr": 1.0, "wordNgrams": 2, "verbose": 0}
 
 
@@ -99,57 +99,54 @@ def scikit_learn(path: Path, recipe: dict[str, Any]) -> Any:
     return model.fit(texts, labels)
 
 
-def fast_text(train: Pairs, test: Pairs, folder: Path) -> tuple[float, float]:
-    """Its files are shuffled and prepared as in its tutorial, Chinese spaced out; not timed."""
+def race_fasttext(name: str, sources: Path, folder: Path) -> Row:
+    """Its files are shuffled and prepared as in its tutorial, with Chinese spaced out."""
     import fasttext
 
-    for name, rows in (("train.txt", train), ("test.txt", test)):
-        with (folder / name).open("w", encoding="utf-8") as file:
+    train, test = split(sources, name)
+    for part, rows in (("train.txt", train), ("test.txt", test)):
+        with (folder / part).open("w", encoding="utf-8") as file:
             for text, label in random.Random(0).sample(rows, len(rows)):
                 words = re.sub(r"([.!?,'/()\u4e00-\u9fff])", r" \1 ", text.lower()).split()
                 print(f"__label__{label}", *words, file=file)
-    settings = FASTTEXT | {"thread": os.cpu_count()}
-    seconds, model = timed(lambda: fasttext.train_supervised(str(folder / "train.txt"), **settings))
-    return seconds, model.test(str(folder / "test.txt"))[1]
+    threads, start = os.cpu_count() or 1, time.process_time()
+    model = fasttext.train_supervised(str(folder / "train.txt"), thread=threads, **FASTTEXT)
+    seconds = (time.process_time() - start) / threads
+    return {"set": name, "fastText": figures(model.test(str(folder / "test.txt"))[1], seconds)}
 
 
-def race_text(name: str, sources: Path, folder: Path) -> Iterator[tuple[str, Row]]:
-    from hingeline import Encoder
+def figures(accuracy: float, seconds: float, ours: float | None = None) -> str:
+    return f"{accuracy:.4f} in {seconds:.2f} s" + (f" ({seconds / ours:.1f}×)" if ours else "")
 
-    (train, test), (best, ours) = split(sources, name), RECIPES[name]
+
+def race_model(name: str, sources: Path, folder: Path) -> Row:
+    train, test = split(sources, name)
     file, model = write(folder / "train.csv", train), folder / "model"
     seconds, _ = timed(lambda: hingeline("train", file, "-o", model))
     accuracy = hingeline("evaluate", model, write(folder / "test.csv", test))["accuracy"]
-    peer_seconds, peer = timed(lambda: scikit_learn(file, best))
+    peer_seconds, peer = timed(lambda: scikit_learn(file, RECIPES[name][0]))
     peer_accuracy = peer.score(*map(list, zip(*test, strict=True)))
-    fast_seconds, fast_accuracy = fast_text(train, test, folder)
-    yield (
-        "text",
-        {
-            "set": name,
-            "Hingeline": f"{accuracy:.4f} in {seconds:.2f} s",
-            "`TfidfVectorizer` and `LinearSVC`": (
-                f"{peer_accuracy:.4f} in {peer_seconds:.2f} s ({peer_seconds / seconds:.1f}×)"
-            ),
-            "fastText": (
-                f"{fast_accuracy:.4f} in {fast_seconds:.2f} s ({fast_seconds / seconds:.1f}×)"
-            ),
-        },
-    )
+    return {
+        "set": name,
+        "Hingeline": figures(accuracy, seconds),
+        "`TfidfVectorizer` and `LinearSVC`": figures(peer_accuracy, peer_seconds, seconds),
+    }
 
-    texts = [text for text, _ in train]
-    union = make_union(*(TfidfVectorizer(sublinear_tf=True, dtype=np.float32, **r) for r in ours))
+
+def race_terms(name: str, sources: Path, folder: Path) -> Row:
+    from hingeline import Encoder
+
+    texts = [text for text, _ in split(sources, name)[0]]
+    parts = (TfidfVectorizer(sublinear_tf=True, dtype=np.float32, **r) for r in RECIPES[name][1])
+    union = make_union(*parts)
     seconds, x = timed(lambda: Encoder().fit_transform(texts))
     peer_seconds, peer_x = timed(lambda: union.fit_transform(texts))
-    yield (
-        "text",
-        {
-            "set": name,
-            "`Encoder`": f"{x.shape[1]:,} terms in {seconds:.3f} s",
-            "`TfidfVectorizer`": f"{peer_x.shape[1]:,} terms in {peer_seconds:.2f} s",
-            "speed-up": f"{peer_seconds / seconds:.0f}×",
-        },
-    )
+    return {
+        "set": name,
+        "`Encoder`": f"{x.shape[1]:,} terms in {seconds:.3f} s",
+        "`TfidfVectorizer`": f"{peer_x.shape[1]:,} terms in {peer_seconds:.2f} s",
+        "speed-up": f"{peer_seconds / seconds:.0f}×",
+    }
 
 
 def pillow(folder: Path) -> np.ndarray:
@@ -163,34 +160,39 @@ def pillow(folder: Path) -> np.ndarray:
     return x
 
 
-def race_images(name: str, sources: Path, folder: Path) -> Iterator[tuple[str, Row]]:
-    train, model = folder / "train", folder / "model"
-    if not train.exists():
+def fit_images(command: str, sources: Path, folder: Path) -> dict[str, Any]:
+    if not (folder / "train").exists():
         with tarfile.open(find(sources, "cifar10-jpeg.tar.xz")) as archive:
             archive.extractall(folder, filter="data")
-    command = "tune" if name == "cifar10-tune" else "train"
-    seconds, fit = timed(lambda: hingeline(command, train, "-o", model))
-    accuracy = hingeline("evaluate", model, folder / "test")["accuracy"]
-    yield (
-        "images",
-        {
-            "from the folder": f"`{command}`",
-            "C": f"{fit['c']:g}",
-            "test accuracy": f"{accuracy:.4f}",
-            "time": f"{seconds:.1f} s",
-        },
-    )
-    if command == "train":
-        seconds, _ = timed(lambda: hingeline("evaluate", model, train))
-        peer_seconds, _ = timed(lambda: pillow(train))
-        yield (
-            "images",
-            {
-                "`evaluate`: load, then score": f"{seconds:.2f} s",
-                "a Pillow loop: load": f"{peer_seconds:.2f} s",
-                "speed-up": f"{peer_seconds / seconds:.1f}×",
-            },
-        )
+    return hingeline(command, folder / "train", "-o", folder / "model")
+
+
+def judge_images(command: str, sources: Path, folder: Path) -> Row:
+    c = fit_images(command, sources, folder)["c"]
+    accuracy = hingeline("evaluate", folder / "model", folder / "test")["accuracy"]
+    return {"with no option": f"`{command}`", "C": f"{c:g}", "test accuracy": f"{accuracy:.4f}"}
+
+
+def race_loading(sources: Path, folder: Path) -> Row:
+    fit_images("train", sources, folder)
+    seconds, _ = timed(lambda: hingeline("evaluate", folder / "model", folder / "train"))
+    peer_seconds, _ = timed(lambda: pillow(folder / "train"))
+    return {
+        "`evaluate`: load them all, then score": f"{seconds:.2f} s",
+        "a Pillow loop: load them all": f"{peer_seconds:.2f} s",
+        "speed-up": f"{peer_seconds / seconds:.1f}×",
+    }
+
+
+#: Each page of the docs, with its races.
+PAGES: dict[str, dict[str, Callable[[Path, Path], Row]]] = {
+    "text": {name: partial(race_model, name) for name in RECIPES}
+    | {f"{name}-fasttext": partial(race_fasttext, name) for name in RECIPES}
+    | {f"{name}-terms": partial(race_terms, name) for name in RECIPES},
+    "images": {"cifar10-load": race_loading}
+    | {f"cifar10-{command}": partial(judge_images, command) for command in ("train", "tune")},
+}
+RACES = PAGES["text"] | PAGES["images"]
 
 
 def markdown(rows: list[Row]) -> str:
@@ -225,15 +227,14 @@ def main() -> None:
     results = json.loads(saved.read_text()) if saved.exists() else {}
     with tempfile.TemporaryDirectory() as folder:
         for name in given.names or RACES:
-            race = race_text if name in RECIPES else race_images
-            results[name] = list(race(name, given.sources, Path(folder)))
+            results[name] = RACES[name](given.sources, Path(folder))
             saved.write_text(json.dumps(results, indent=1))
-            print(markdown([row for _, row in results[name]]), end="\n\n", flush=True)
+            print(markdown([results[name]]), end="\n\n", flush=True)
     if given.publish:
         if missing := [name for name in RACES if name not in results]:
             sys.exit(f"Not published: the results lack {', '.join(missing)}.")
-        for topic in ("text", "images"):
-            publish(topic, [row for name in RACES for t, row in results[name] if t == topic])
+        for topic, races in PAGES.items():
+            publish(topic, [results[name] for name in races])
 
 
 if __name__ == "__main__":
