@@ -12,12 +12,12 @@ use crate::table::date::Moment;
 pub(crate) const MISSING: [&str; 13] =
     ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"];
 
-#[inline]
+#[inline(always)]
 fn is_spelt_missing(text: &str) -> bool {
-    // The first byte settles nearly every cell without a comparison.
-    matches!(text.as_bytes(), [] | [b'?' | b'N' | b'n' | b'#' | b'<' | b'\\', ..])
-        && text.len() <= 4
-        && MISSING.contains(&text)
+    // One test that nearly every cell fails is predicted well, where two in turn are not.
+    const STARTS: u128 = 1 << b'?' | 1 << b'N' | 1 << b'n' | 1 << b'#' | 1 << b'<' | 1 << b'\\';
+    let first = text.as_bytes().first().map_or(b'?', |first| first & 0x7f);
+    (text.len() <= 4) & (STARTS >> first & 1 == 1) && MISSING.contains(&text)
 }
 
 /// Many short texts in one buffer.
@@ -322,7 +322,7 @@ impl<'a> Cell<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_missing(self) -> bool {
         match self {
             Self::Null => true,

@@ -28,10 +28,11 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, cell: Cell<'_>, place: u64) -> u32 {
         let known = match cell {
             Cell::Number(number) => self.numbers.get(&number.to_bits()),
+            Cell::Text(text) | Cell::String(text) => self.texts.get(text),
             _ => self.texts.get(&*cell.text()),
         };
         let id = known.copied().unwrap_or_else(|| self.insert(cell, place));
@@ -49,6 +50,7 @@ impl Tally {
         !self.spelt
     }
 
+    #[cold]
     fn insert(&mut self, cell: Cell<'_>, place: u64) -> u32 {
         self.spelt |= !matches!(cell, Cell::String(_));
         let id = *self.texts.entry(cell.text().into_owned()).or_insert_with_key(|text| {

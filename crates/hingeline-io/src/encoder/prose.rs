@@ -40,13 +40,19 @@ impl Whole<'_> {
     }
 
     fn likeness(self) -> Likeness {
-        let texts = || {
-            self.filled().filter_map(|(_, cell)| match cell {
+        let texts_at = |stride: usize| -> Vec<&str> {
+            let text = |cell| match cell {
                 Cell::Text(text) | Cell::String(text) if !text.is_empty() => Some(text),
                 _ => None,
-            })
+            };
+            self.every(stride).filter(|cell| !cell.is_missing()).filter_map(text).collect()
         };
-        let sample: Vec<&str> = texts().step_by(texts().count().div_ceil(SAMPLE).max(1)).collect();
+        // Rows are passed over unread, unless most of them have no text.
+        let rows: usize = self.frames.iter().map(crate::Frame::rows).sum();
+        let some = Some(texts_at(rows / (4 * SAMPLE) + 1)).filter(|some| some.len() >= SAMPLE);
+        let texts = some.unwrap_or_else(|| texts_at(1));
+        let sample: Vec<&str> =
+            texts.iter().copied().step_by(texts.len().div_ceil(SAMPLE).max(1)).collect();
         let (mut words, mut capitalised, mut digits, mut characters) = (0.0, 0.0, 0, 0);
         for text in sample.iter().map(|text| &text[..text.floor_char_boundary(SAMPLE_BYTES)]) {
             for piece in text.split_whitespace() {

@@ -58,6 +58,16 @@ impl<'a> Whole<'a> {
         })
     }
 
+    /// One cell in every `stride`, without a look at the others.
+    pub fn every(self, stride: usize) -> impl Iterator<Item = Cell<'a>> {
+        let mut first = 0;
+        self.frames.iter().flat_map(move |frame| {
+            let rows = (first..frame.rows()).step_by(stride);
+            first = first + rows.len() * stride - frame.rows();
+            rows.map(move |row| frame.columns[self.column].cell(row))
+        })
+    }
+
     /// The cells that are not missing.
     pub fn filled(self) -> impl Iterator<Item = (Place, Cell<'a>)> {
         self.cells().filter(|(_, cell)| !cell.is_missing())

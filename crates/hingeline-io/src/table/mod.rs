@@ -133,7 +133,11 @@ impl<'a> TableSource<'a> {
     ) -> Result<()> {
         let Schema { names, spellings, .. } = self.schema;
         let from_text = matches!(self.supply, Supply::Lines(..));
-        let given = Spelling { decimal: options.decimal, date_order: options.date_order, by_hand: from_text };
+        let given = Spelling {
+            decimal: options.decimal,
+            date_order: options.date_order,
+            by_hand: from_text,
+        };
         let spellings = spellings.unwrap_or_else(|| vec![given; names.len()].into());
         let named = |frame| Frame {
             names: names.clone(),
