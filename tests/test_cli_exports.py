@@ -143,7 +143,7 @@ def test_onnx_holds_a_tables_encoding(command, tmp_path):
         for name, column in table.drop(columns="species").items()
     }
     assert_runtime_agrees(command, model, data, feed)
-    with pytest.raises(AssertionError, match="cannot hold a table's .*categories"):
+    with pytest.raises(AssertionError, match=r"cannot hold a table's .*categories"):
         command("export", model, "--format", "liblinear")
 
 

@@ -113,9 +113,7 @@ def test_parquet_gives_the_model_of_the_same_table_as_text(trained, tmp_path):
     )
     pl.from_arrow(table).write_csv(tmp_path / "table.csv")
     expected = trained(tmp_path / "table.csv")
-    assert {"day=Monday", "day (days)", "city=Oslo, N", "flag is missing"} < {
-        *expected["features"]
-    }
+    assert {"day=Monday", "day (days)", "city=Oslo, N", "flag is missing"} < {*expected["features"]}
     path = tmp_path / "table.parquet"
     for write in [
         lambda: pq.write_table(table, path, row_group_size=7),
@@ -160,7 +158,9 @@ def test_public_files_reach_their_known_optimum(command, public_data, tmp_path, 
     assert fit["gap"] <= 1e-4
 
 
-@pytest.mark.parametrize("page", ["cli.md", "data.md", "liblinear.md", "model-file.md", "tables.md"])
+@pytest.mark.parametrize(
+    "page", ["cli.md", "data.md", "liblinear.md", "model-file.md", "tables.md"]
+)
 def test_the_commands_in_the_manual_run(command, monkeypatch, tmp_path, page):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
     assert blocks

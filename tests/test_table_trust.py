@@ -1,4 +1,4 @@
-"""What keeps a table's scores honest: no leak into held-out rows, and a word where they are poor."""
+"""What keeps a table's scores honest: no leak from held-out rows, and a word if they are poor."""
 
 import json
 from pathlib import Path
