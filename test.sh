@@ -23,13 +23,13 @@ installing=$!
 
 # One build serves both suites. maturin would compile the library again with other features.
 export PYO3_BUILD_EXTENSION_MODULE=1
-cargo build --locked --workspace --lib --bins --tests
+cargo build --locked --workspace --all-features --lib --bins --tests
 [ "$(uname)" = Darwin ] && suffix=dylib || suffix=so
 rm -f python/hingeline/_core.abi3.so
 built=$(cd "${CARGO_TARGET_DIR:-target}/debug" && pwd)
 cp "$built/lib_core.$suffix" python/hingeline/_core.abi3.so
 wait "$installing"
 
-[ $# -gt 0 ] || cargo test --locked --workspace --no-fail-fast
+[ $# -gt 0 ] || cargo test --locked --workspace --all-features --no-fail-fast
 export PYTHONPATH=$PWD/python HINGELINE=$built/hingeline
 python -m pytest --numprocesses auto --dist loadfile "$@"

@@ -11,6 +11,7 @@ mod factor;
 mod features;
 mod gather;
 mod gram;
+mod interop;
 mod memory;
 mod owned;
 mod reader;
