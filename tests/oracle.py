@@ -42,6 +42,8 @@ def dataset(shape, classes, flavour="noisy", seed=0):
         X[:, d // 2] += 1000
     if flavour == "long-rows":
         X = sp.csr_array(X.multiply(np.ceil(rng.pareto(0.8, size=(n, 1))).clip(max=3000)))
+    if flavour == "repeats":
+        X, y = X[np.arange(n) % (n // 3)], y[np.arange(n) % (n // 2)]
     if flavour == "degenerate":
         X = np.round(X * 1024) / 1024  # so that the difference of two columns is exact
         X[:, 1], X[:, 2], X[:, 3], X[:, 4] = X[:, 0], 3.0, 0.0, X[:, 0] - X[:, 5]
@@ -108,7 +110,7 @@ class Problem:
     def scores(self):
         return 1 if self.classes == 2 and self.scheme != "crammer_singer" else self.classes
 
-    def fit(self, storage):
+    def fit(self, storage, method="auto"):
         given = dict(enumerate(self.class_factors))
         options = {
             "C": self.C,
@@ -119,6 +121,7 @@ class Problem:
             "standardize": self.standardize,
             "tol": self.tol,
             "time_limit": 120,
+            "method": method,
         }
         if self.loss == "softmax":
             scheme = self.scheme.replace("joint", "multinomial")

@@ -1,6 +1,7 @@
 """Every loss, scheme, penalty and bias against Clarabel: lower bound ≤ optimum ≤ objective."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -31,9 +32,9 @@ storages = pytest.mark.parametrize("storage", ["dense", "sparse"])
 shapes = pytest.mark.parametrize("shape", ["tall", "wide"])
 
 
-def assert_certified(problem, storage, reference=None):
+def assert_certified(problem, storage, reference=None, method="auto"):
     """`reference` is the objective of some other model, by default Clarabel's."""
-    model = problem.fit(storage)
+    model = problem.fit(storage, method)
     objective, bound = model.objective_, model.certificate_["lower_bound"]
     assert model.converged_
     assert objective == pytest.approx(problem.objective(*problem.coefficients(model)), rel=1e-9)
@@ -101,6 +102,50 @@ def test_standardize(form, l1_ratio, storage):
 @forms()
 def test_problems_too_large_to_count_as_tiny(form, l1_ratio, shape, storage):
     assert_certified(replace(form, l1_ratio=l1_ratio, shape=shape, C=3.0), storage)
+
+
+ALL_LOSSES, MARGINS = ("hinge", "squared_hinge", "softmax"), ("hinge", "squared_hinge")
+#: Each method's losses and L1 ratios.
+METHODS = {
+    "dual-cd": (ALL_LOSSES, [0.0]),
+    "lbfgs": (["softmax"], [0.0]),
+    "newton-cg": (["squared_hinge", "softmax"], [0.0]),
+    "prox-newton": (["squared_hinge", "softmax"], [0.4, 1.0]),
+    "augmented-lagrangian": (MARGINS, [0.0, 0.4]),
+    "pdhg": (MARGINS, [0.0, 1.0]),
+    "interior-point": (MARGINS, [0.0, 0.4, 1.0]),
+    "duplicates": (ALL_LOSSES, [0.0]),
+    "empty-columns": (ALL_LOSSES, [0.0]),
+    "working-set": (ALL_LOSSES, [0.4]),
+    "continuation": (["squared_hinge", "softmax"], [1.0]),
+    "row-span": (ALL_LOSSES, [0.0]),
+    "subsample": (ALL_LOSSES, [0.0]),
+    "active-set": (["hinge"], [0.0]),
+}
+
+
+def forced_cases():
+    for method, (losses, ratios) in METHODS.items():
+        for form in (form for form in FORMS if form.loss in losses):
+            for ratio, storage in product(ratios, ["dense", "sparse"]):
+                # Nearly all the rows of this text are on the margin.
+                if (method, storage) not in [("empty-columns", "dense"), ("active-set", "sparse")]:
+                    name = f"{method}-{form.loss}-{form.scheme}{form.classes}-{ratio}-{storage}"
+                    yield pytest.param(method, replace(form, l1_ratio=ratio), storage, id=name)
+
+
+@pytest.mark.parametrize(("method", "form", "storage"), list(forced_cases()))
+def test_each_method_when_forced(method, form, storage):
+    shape = {"dense": "long", "sparse": "text"}[storage]
+    flavour = "repeats" if method == "duplicates" else "noisy"
+    problem = replace(form, shape=shape, flavour=flavour, C=3.0)
+    plan = assert_certified(problem, storage, method=method).certificate_["plan"]
+    assert method in [stage["method"] for stage in plan]
+
+
+@pytest.mark.parametrize("loss", MARGINS)
+def test_many_noisy_classes_on_a_few_distinct_rows(loss):
+    assert_certified(Problem(loss, "joint", 8, shape="classes", flavour="repeats"), "dense")
 
 
 @pytest.mark.parametrize(("l1_ratio", "storage"), [(0.0, "dense32"), (1.0, "sparse")])

@@ -21,6 +21,9 @@ pub(crate) enum Form {
     /// One for each pair of classes c > c′, in order. A joint Hessian is their sum, each times
     /// (e_c − e_c′)(e_c − e_c′)ᵀ.
     Pairs,
+    /// As those, but a row links each class only to its heaviest. That is within a small factor of
+    /// the Hessian, at a cost that is linear in the classes.
+    Stars,
 }
 
 impl Form {
@@ -42,7 +45,7 @@ impl Form {
         match self {
             Self::Diagonal | Self::Shared => 1,
             Self::Blocks { count, .. } => count,
-            Self::Pairs => outputs * (outputs - 1) / 2,
+            Self::Pairs | Self::Stars => outputs * (outputs - 1) / 2,
         }
     }
 }
@@ -116,7 +119,19 @@ impl Partition<'_> {
             // The share of each term's curvature that lies between its class and the row's own.
             let (own, boost) = (1.0 - coupling * total, importance.of(id));
             let class = |term| if joint { coding.class_of_term(label, term) } else { term };
+            let pair = |a: usize, b: usize| a.max(b) * (a.max(b) - 1) / 2 + a.min(b);
             match form {
+                Form::Stars => {
+                    // With each class's spring to the row's free point, as in `precond::row_space`.
+                    let springs = h.iter().enumerate().map(|(j, &h)| (class(j), h));
+                    let springs = springs.chain([(label as usize, own.max(0.0) / coupling)]);
+                    let top = springs
+                        .clone()
+                        .fold((0, 0.0), |top, spring| if spring.1 > top.1 { spring } else { top });
+                    for (c, spring) in springs.filter(|spring| spring.0 != top.0) {
+                        lists[pair(c, top.0)].push(id, boost * spring * top.1 / (top.1 + spring));
+                    }
+                }
                 Form::Blocks { first, .. } => {
                     let diagonal =
                         h.iter().enumerate().map(|(j, h)| (class(j), h - coupling * h * h));
@@ -127,7 +142,6 @@ impl Partition<'_> {
                     }
                 }
                 _ => {
-                    let pair = |a: usize, b: usize| a.max(b) * (a.max(b) - 1) / 2 + a.min(b);
                     for (j, &curvature) in h.iter().enumerate().filter(|(_, h)| **h > 0.0) {
                         lists[pair(class(j), label as usize)].push(id, boost * curvature * own);
                         for (i, other) in h[..j].iter().enumerate().filter(|_| coupling > 0.0) {

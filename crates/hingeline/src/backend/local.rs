@@ -17,6 +17,8 @@ pub(crate) struct Local<'a> {
     pub terms_are_exact: bool,
     pub(super) alarm: Alarm<'a>,
     pub(super) partitions: Vec<Partition<'a>>,
+    /// The answer to [`Request::Squares`], which never changes.
+    squares: Option<Sums>,
     pub(super) kept: Vec<Option<CachedGram>>,
 }
 
@@ -45,7 +47,15 @@ impl<'a> Local<'a> {
             Partition::new(rows.slice(start..end), datafit, alarm, terms)
         };
         let partitions = runs.into_iter().map(partition).collect();
-        Self { rows, datafit, terms_are_exact: false, alarm, partitions, kept: Vec::new() }
+        Self {
+            rows,
+            datafit,
+            terms_are_exact: false,
+            alarm,
+            partitions,
+            squares: None,
+            kept: Vec::new(),
+        }
     }
 
     /// A backend at the start's dual point: its dual variables if it has them, or else its θ's.
@@ -169,6 +179,7 @@ impl Backend for Local<'_> {
 
     fn ask(&mut self, request: Request<'_>) -> Result<Sums> {
         let sums = match &request {
+            Request::Squares if let Some(squares) = &self.squares => squares.clone(),
             Request::Curvature(Form::Diagonal, _) => self.diagonal(),
             Request::Curvature(form, sampling) => self.grams(*form, None, *sampling),
             Request::Submatrices(columns, sampling) => {
@@ -201,6 +212,9 @@ impl Backend for Local<'_> {
                 sums
             }
         };
+        if matches!(request, Request::Squares) {
+            self.squares = Some(sums.clone());
+        }
         // An interrupted sweep leaves its sums incomplete.
         if request.can_be_interrupted() && self.alarm.ringing().is_some() {
             Err(Error::Interrupted)

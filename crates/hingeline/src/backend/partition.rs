@@ -95,7 +95,7 @@ impl<'a> Partition<'a> {
             }
             _ => unreachable!("the holder packs each vector, and builds Gram matrices itself"),
         }
-        if !matches!(request, Request::Product(..)) {
+        if !matches!(request, Request::Product(..) | Request::Squares) {
             self.curved = None;
         }
         sums

@@ -5,9 +5,9 @@
 //! `lemmas` holds each way in which one proof follows from others, and [`Proof::judge`] alone can
 //! call a fit certified. It fails closed: a NaN, or a bound above the objective, is an error.
 
-mod bias;
 mod lemmas;
 mod proof;
+mod repair;
 mod report;
 mod rounding;
 mod verdict;

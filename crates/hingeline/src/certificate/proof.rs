@@ -46,9 +46,9 @@ impl Proof {
         Ok((Self { theta, loss, penalty, bound, duals, mass }, gradient))
     }
 
-    /// As [`Self::measure`], after which a hinge's bias is moved to its best value.
+    /// As [`Self::measure`], after which a hinge's point is [repaired](Self::repaired).
     pub fn new(rows: &mut dyn Backend, problem: &Problem, theta: Vec<f64>) -> Result<Self> {
-        Ok(Self::measure(rows, problem, theta)?.0.with_best_bias(rows, problem))
+        Ok(Self::measure(rows, problem, theta)?.0.repaired(rows, problem))
     }
 
     /// As [`Self::new`], unless the fit was cancelled and that would take long.

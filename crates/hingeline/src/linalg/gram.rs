@@ -161,6 +161,25 @@ impl Features<'_> {
     ) -> Vec<f64> {
         let count = rows.len();
         let mut products = zeros(count * count);
+        if self.x.is_sparse() && 30 * self.entries_per_row() < self.width() {
+            // Each column adds the products of just those rows that have an entry in it.
+            let transposed = self.transposed(rows);
+            for j in columns {
+                let (mut places, mut values) = (Vec::new(), Vec::new());
+                transposed.view().for_each_in_row(j, |i, x| {
+                    places.push(i);
+                    values.push(x * scale[j]);
+                });
+                for (at, (&i, x)) in places.iter().zip(&values).enumerate() {
+                    let line: &mut [f64] = &mut products[i * count..][..count];
+                    places[at..]
+                        .iter()
+                        .zip(&values[at..])
+                        .for_each(|(&other, y)| line[other] += x * y);
+                }
+            }
+            return products;
+        }
         let mut tile = vec![0.0; count * TILE_ROWS];
         for first in columns.clone().step_by(TILE_ROWS) {
             let part = first..columns.end.min(first + TILE_ROWS);

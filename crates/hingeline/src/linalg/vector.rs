@@ -40,6 +40,14 @@ pub fn add_scaled(a: &mut [f64], factor: f64, b: &[f64]) {
     update(a, b, |a, b| a + factor * b);
 }
 
+/// The largest share of itself by which any of these positive values would fall, or zero.
+pub fn steepest_fall(values: &[f64], changes: &[f64]) -> f64 {
+    let fall = |top: f64, value: f64, change: f64| {
+        if -change > top * value { -change / value } else { top }
+    };
+    values.iter().zip(changes).fold(0.0, |top, (&value, &change)| fall(top, value, change))
+}
+
 /// Reflects `point` in `mirror`, and then moves it a share of the way to `origin`.
 pub fn reflect(point: &mut [f64], mirror: &[f64], origin: &[f64], pull: f64) {
     update(point, mirror, |point, mirror| 2.0 * mirror - point);

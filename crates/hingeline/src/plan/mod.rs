@@ -17,12 +17,19 @@ use crate::Method::{self, *};
 use crate::problem::{LossKind, Milestone, Problem, Shape};
 use crate::reduce::{row_span, working_set};
 use crate::solvers::{Budget, augmented_lagrangian, interior_point, lbfgs};
-use crate::{Error, Methods, Result, threads};
+use crate::{Error, Result, threads};
 
 /// Rows times weights, up to which a problem is solved to the limit of precision.
 const TINY: usize = 20_000;
-/// Fewer rows than this are solved before a search for duplicates would pay.
-const DUPLICATES_ROWS: usize = 5000;
+/// A search for equal rows costs about as much as the easiest fit, which has one score and up to
+/// this many columns. Merging pays if it leaves this share of the rows, for each such fit's work.
+const DUPLICATES_WIDTH: f64 = 100.0;
+const DUPLICATES_SHARE: f64 = 0.02;
+/// It never pays if it leaves more than this share, or if all the rows are worth fewer than this.
+const DUPLICATES_MOST: f64 = 0.85;
+const DUPLICATES_ROWS: f64 = 5000.0;
+/// A hinge or an L1 penalty takes about this many times the passes of a smooth problem.
+const SLOWER: f64 = 6.0;
 /// A working set needs room to grow this many times by its least step.
 const WORKING_SET_ROUNDS: usize = 4;
 /// The inner products of the rows may cost this many steps: Newton-CG would take about as many.
@@ -46,6 +53,14 @@ const SMOOTHED_SQUARES: f64 = 0.1;
 const PDHG_STEPS: f64 = 1000.0;
 /// Proximal Newton is slow on a margin, so it gets only this share of an interior point's work.
 const L1_PATIENCE: f64 = 0.3;
+/// The share of its budget after which a main solver is judged by its progress.
+const TRIAL: f64 = 0.25;
+/// Joint scores show sooner whether they will be hard, and more often are.
+const JOINT_TRIAL: f64 = 0.1;
+/// The steps in which the augmented Lagrangian solves a joint hinge that suits it, and those that
+/// dual coordinate descent takes on one that is nearly separable.
+const LONG_TRIAL: f64 = 600.0;
+const LONG_RUN: f64 = 3000.0;
 /// Work that any solver may spend before another is tried: about ten milliseconds.
 const LEAST_BUDGET: f64 = 5e8;
 
@@ -111,9 +126,22 @@ pub(crate) fn plan(problem: &Problem, shape: &Shape, is_cold: bool, machine: Mac
     let main = forced.unwrap_or_else(|| main_solver(problem, shape, is_sampled));
     let rescue = interior_point::work(problem, shape)
         .filter(|_| forced.is_none() && wanted(InteriorPoint, goal.least_gain() == 0.0));
+    let is_joint_margin = loss.has_margin() && problem.datafit.coding.is_joint();
     let share = if problem.penalty.has_l1() && main != Pdhg { L1_PATIENCE } else { 1.0 };
-    let budget =
-        rescue.map_or(Budget::UNLIMITED, |work| Budget::fixed((share * work).max(LEAST_BUDGET)));
+    let mut budget = rescue.map_or(Budget::UNLIMITED, |work| {
+        let (limit, trial) =
+            ((share * work).max(LEAST_BUDGET), if is_joint_margin { JOINT_TRIAL } else { TRIAL });
+        Budget { trial: (trial * limit).max(LEAST_BUDGET), alternative: work, limit }
+    });
+    // Where no Hessian is affordable, either of the two solvers that need none may be the quick one.
+    let is_untried = forced.is_none() && steps.iter().all(|step| step.method != DualCd);
+    let has_second = is_joint_margin
+        && is_untried
+        && wanted(DualCd, budget.trial > LONG_TRIAL * step_work && !goal.exact);
+    if has_second {
+        (budget.trial, budget.alternative) =
+            (LONG_TRIAL * step_work, budget.alternative.min(LONG_RUN * step_work));
+    }
     let narrows = main == AugmentedLagrangian
         && goal.until.is_none()
         && wanted(
@@ -122,9 +150,11 @@ pub(crate) fn plan(problem: &Problem, shape: &Shape, is_cold: bool, machine: Mac
         );
     steps.push(Step { method: main, budget, until: narrows.then_some(Milestone::FewActiveRows) });
     steps.extend(narrows.then_some(Step::from(ActiveSet)));
+    let second = Budget { trial: 0.5 * budget.trial, limit: 2.0 * budget.alternative, ..budget };
+    steps.extend(has_second.then_some(Step { budget: second, ..DualCd.into() }));
     steps.extend(rescue.map(|_| Step::from(InteriorPoint)));
     // Rounding can stop those just short, where the main solver has an easy finish.
-    steps.extend((narrows || rescue.is_some()).then_some(Step::from(main)));
+    steps.extend((narrows || has_second || rescue.is_some()).then_some(Step::from(main)));
     steps
 }
 
@@ -200,14 +230,23 @@ pub(crate) fn is_tiny(shape: &Shape, outputs: usize) -> bool {
 
 /// The most distinct rows for which merging equal ones would pay, given a way to estimate them.
 pub(crate) fn most_distinct_rows(
-    methods: Methods,
-    rows: usize,
+    problem: &Problem,
+    shape: &Shape,
     estimate: impl FnOnce() -> f64,
 ) -> Option<usize> {
-    if methods.admit(Duplicates, false) {
-        return Some(rows);
+    if problem.methods.admit(Duplicates, false) {
+        return Some(shape.rows);
     }
-    // The estimate is a low one.
-    let pays = rows >= DUPLICATES_ROWS && 4.0 * estimate() <= rows as f64;
-    methods.admit(Duplicates, pays).then_some(rows / 2)
+    let is_slow = problem.datafit.loss.is_kinked() || problem.penalty.has_l1();
+    let (rows, width) = (shape.rows as f64, (shape.width as f64 / DUPLICATES_WIDTH).max(1.0));
+    let effort = width * problem.outputs() as f64 * if is_slow { SLOWER } else { 1.0 };
+    let share = (DUPLICATES_SHARE * effort).min(DUPLICATES_MOST);
+    let pays = rows * effort >= DUPLICATES_ROWS
+        && !is_tiny(shape, problem.outputs())
+        && estimate() <= share * rows;
+    // The estimate is a low one, so the search allows for more.
+    problem
+        .methods
+        .admit(Duplicates, pays)
+        .then_some((rows * (4.0 * share).clamp(0.5, DUPLICATES_MOST)) as usize)
 }

@@ -83,7 +83,9 @@ fn take(
         Method::ActiveSet | Method::Duplicates => return Ok(Outcome::Start(start)),
         Method::DualCd => dual_cd::solve(data, problem, start, budget, monitor)?,
         Method::Pdhg => pdhg::solve(data, problem, start, budget, monitor)?,
-        Method::InteriorPoint => interior_point::solve(data, problem, best.clone(), monitor)?,
+        Method::InteriorPoint => {
+            interior_point::solve(data, problem, (start, best.clone()), monitor)?
+        }
         Method::Lbfgs | Method::NewtonCg | Method::ProxNewton | Method::AugmentedLagrangian => {
             let mut rows = Local::new(data.rows(), problem.datafit, monitor.alarm);
             if let Some(duals) =

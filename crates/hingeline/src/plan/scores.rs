@@ -41,7 +41,8 @@ pub(crate) fn group_scores(
     machine: Machine,
 ) -> Grouping {
     let (k, loss) = (problem.outputs(), problem.datafit.loss);
-    let first = plan(problem, shape, true, Machine { threads: 1 })[0].method;
+    let steps = plan(problem, shape, true, Machine { threads: 1 });
+    let (first, last) = (steps[0].method, steps[steps.len() - 1].method);
     let by_rows =
         first == Method::DualCd || (first == Method::EmptyColumns && !problem.penalty.has_l1());
     let threads = machine.threads.min((shape.step_work(k) / THREAD_WORK) as usize).max(1);
@@ -50,7 +51,13 @@ pub(crate) fn group_scores(
         _ if !is_bounded || problem.penalty.has_l1() || is_tiny(shape, k) || is_forced_apart => 1,
         true if loss.has_margin() && problem.stiffness(shape) > SHRINKS_ALONE => 1,
         true => k.div_ceil(threads).min(DUAL_GROUP),
-        false if loss.is_kinked() => 1,
+        // Each score then goes at a pace of its own, with its own rows near the boundary.
+        false
+            if last == Method::AugmentedLagrangian
+                || (last == Method::NewtonCg && !loss.has_margin()) =>
+        {
+            1
+        }
         false => PRIMAL_GROUP,
     };
     // Groups that hold large matrices go one at a time, with the threads inside each.

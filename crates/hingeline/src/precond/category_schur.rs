@@ -63,7 +63,7 @@ impl CategorySchur {
         let weights: Vec<f64> = inverse.iter().map(|entry| -entry).collect();
         let manner = (Precision::Double, threads);
         Features::new(border.view(), 0.0).add_gram(&levels, &weights, manner, &mut gram, &|| false);
-        let threads = threads.min(threads::shares(rest.pow(3) / 3000));
+        let threads = threads.min(Factor::threads_for(rest));
         Self {
             category,
             inverse,

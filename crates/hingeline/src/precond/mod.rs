@@ -4,13 +4,16 @@ mod category_schur;
 mod heavy_columns;
 mod joint;
 mod low_rank;
+mod newton_system;
 mod point;
 mod policy;
+mod row_space;
 
 use category_schur::CategorySchur;
 pub(crate) use heavy_columns::heavy_columns;
-pub(crate) use joint::whole_hessian;
+pub(crate) use joint::JointHessian;
 use low_rank::LowRank;
+pub(crate) use newton_system::NewtonSystem;
 pub(crate) use point::{Point, product_precision};
 pub(crate) use policy::{Policy, Recipe, forms};
 
@@ -63,7 +66,6 @@ impl Preconditioner {
             add_penalty(point, matrix, matrix.len().isqrt() + 1);
             Factor::new(matrix, precision, threads)
         };
-        let threads_for = |size: usize| threads::shares(size.pow(3) / 3000);
         let square = (width * width * k) as f64;
         let (inverse, work) = match recipe.form {
             Form::Diagonal => {
@@ -90,7 +92,7 @@ impl Preconditioner {
                     } else {
                         std::mem::take(&mut gram)
                     };
-                    blocks.push((scores, factor(&mut scaled, threads_for(width))));
+                    blocks.push((scores, factor(&mut scaled, Factor::threads_for(width))));
                 }
                 (Inverse::Blocks(blocks), square * (2.0 + 10.0 / k as f64))
             }
@@ -119,12 +121,11 @@ impl Preconditioner {
                 }
                 (Inverse::Blocks((0..k).map(|c| vec![c]).zip(factors).collect()), 12.0 * square)
             }
-            Form::Pairs => {
-                let mut hessian = whole_hessian(&fetch(Form::Pairs)?.values, width, k, |_| true);
-                (
-                    Inverse::Whole(factor(&mut hessian, threads_for(width * k))),
-                    12.0 * square * k as f64,
-                )
+            Form::Pairs | Form::Stars => {
+                let grams = fetch(Form::Pairs)?.values;
+                let factor = JointHessian::new(&grams, width, k, |_| true)
+                    .factor(|entry, at| penalised(point, entry, at / k), precision);
+                (Inverse::Whole(factor), 12.0 * square * k as f64)
             }
         };
         let joint = point.problem.datafit.coding.is_joint();
@@ -132,7 +133,7 @@ impl Preconditioner {
             Form::Diagonal => false,
             Form::Shared => k == 1,
             Form::Blocks { .. } => !joint,
-            Form::Pairs => true,
+            Form::Pairs | Form::Stars => true,
         };
         let drawn =
             (recipe.sampling.share * point.shape.rows as f64).min((point.curved / k) as f64);
@@ -160,7 +161,7 @@ impl Preconditioner {
         let local = rows.local().expect("a low rank is planned only for local rows");
         let features = local.rows.features;
         let blocks = threads::map(local.heaviest(rank), |heavy| {
-            LowRank::new(features, point, heavy, &squares)
+            LowRank::with_tail(features, point, heavy, &squares)
         });
         let (joint, work) =
             (point.problem.datafit.coding.is_joint(), (24 * k * rank * width) as f64);

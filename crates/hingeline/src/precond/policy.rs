@@ -13,6 +13,7 @@ use crate::linalg::{Precision, dense_gram_work};
 const DRAWS_PER_COLUMN: f64 = 2.0;
 
 pub(crate) struct Recipe {
+    level: Level,
     pub form: Form,
     /// If set, the blocks are of low rank, from this many rows each.
     pub rank: Option<usize>,
@@ -30,14 +31,13 @@ enum Level {
     Whole,
 }
 
-impl Recipe {
-    fn level(&self) -> Level {
-        match self.form {
-            Form::Diagonal => Level::Diagonal,
-            Form::Shared => Level::Shared,
-            Form::Blocks { .. } if self.rank.is_some() => Level::LowRank,
-            Form::Blocks { .. } => Level::Blocks,
-            Form::Pairs => Level::Whole,
+impl Level {
+    fn of(form: Form) -> Self {
+        match form {
+            Form::Diagonal => Self::Diagonal,
+            Form::Shared => Self::Shared,
+            Form::Blocks { .. } => Self::Blocks,
+            Form::Pairs | Form::Stars => Self::Whole,
         }
     }
 }
@@ -102,24 +102,24 @@ impl Policy {
             false => 0.3,
         };
         let affordable = |recipe: &Recipe| match self.level {
-            None => match recipe.level() {
+            None => match recipe.level {
                 Level::Diagonal => true,
                 Level::Shared => recipe.work <= 12.0 * step,
                 Level::Blocks if point.shape.category.is_some() => recipe.work <= 6.0 * step,
                 _ => recipe.work <= 1.5 * step,
             },
-            Some(current) if recipe.level() > current => {
+            Some(current) if recipe.level > current => {
                 recipe.work <= (2.0 * self.since_change).min(0.7 * ahead)
             }
-            Some(current) if recipe.level() < current => false,
+            Some(current) if recipe.level < current => false,
             Some(_) if recipe.work <= step * cheap(recipe) => true,
             Some(_) if piecewise => recipe.work <= 2.0 * self.waste + 0.3 * self.since_build,
             Some(_) => {
                 recipe.work <= (1.3 * self.since_build / f64::from(self.builds)).min(0.4 * ahead)
             }
         };
-        let recipe = recipes.filter(affordable).max_by_key(Recipe::level)?;
-        let level = recipe.level();
+        let recipe = recipes.filter(affordable).max_by_key(|recipe| recipe.level)?;
+        let level = recipe.level;
         if self.level != Some(level) {
             (self.level, self.since_change, self.builds) = (Some(level), 0.0, 0);
         }
@@ -157,6 +157,7 @@ impl Policy {
             + 50 * shape.rows * shape.width;
         let recipe = self.recipe(point, Form::Diagonal);
         suits.then_some(Recipe {
+            level: Level::LowRank,
             form: Form::Blocks { first: 0, count: k },
             rank: Some(rank),
             work: work as f64 + shape.latency,
@@ -170,7 +171,7 @@ impl Policy {
             let own = CategorySchur::work(shape, category, point.curved / datafit.coding.terms());
             let work = count as f64 * (own + 200.0 * shape.rows as f64) + shape.latency;
             let sampling = Sampling { share: 1.0, precision: Precision::Double, seed: self.seed };
-            return Recipe { form, rank: None, sampling, work };
+            return Recipe { level: Level::Blocks, form, rank: None, sampling, work };
         }
         let (k, width) = (point.problem.outputs() as f64, shape.width as f64);
         let (terms, rows) = (point.curved as f64, point.curved.clamp(1, shape.rows) as f64);
@@ -186,7 +187,7 @@ impl Policy {
             Form::Pairs if datafit.couples() => {
                 (terms * (terms / rows + 1.0) / 2.0, 2.0 * k, k.powi(3) * cube)
             }
-            Form::Pairs => (terms, 2.0 * k, k.powi(3) * cube),
+            Form::Pairs | Form::Stars => (terms, 2.0 * k, k.powi(3) * cube),
         };
         let per_row = shape.gram_row_work();
         // Later matrices serve for longer, so they repay more rows.
@@ -235,7 +236,13 @@ impl Policy {
         let work = work + 200.0 * shape.rows as f64 * k + shape.latency + shape.traffic * numbers;
         let share = if whole { 1.0 } else { wanted / count / shape.rows as f64 };
         let precision = if double { Precision::Double } else { Precision::Single };
-        Recipe { form, rank: None, sampling: Sampling { share, precision, seed: self.seed }, work }
+        Recipe {
+            level: Level::of(form),
+            form,
+            rank: None,
+            sampling: Sampling { share, precision, seed: self.seed },
+            work,
+        }
     }
 }
 
@@ -257,7 +264,7 @@ pub(crate) fn forms(point: &Point) -> Vec<Form> {
     };
     forms.extend(has_blocks.then_some(Form::Blocks { first: 0, count: k }));
     forms.extend(
-        (point.problem.datafit.coding.is_joint() && fits(k * k, k * k)).then_some(Form::Pairs),
+        (point.problem.datafit.coding.is_joint() && fits(k * k / 2, k * k)).then_some(Form::Pairs),
     );
     forms
 }

@@ -35,11 +35,8 @@ pub(crate) fn solve(
         vector::add_scaled(&mut sum, 1.0, &part);
         sum
     });
-    let factor = Factor::new(
-        &products.unwrap_or_default(),
-        Precision::Double,
-        threads::shares(n.pow(3) / 3000),
-    );
+    let factor =
+        Factor::new(&products.unwrap_or_default(), Precision::Double, Factor::threads_for(n));
     let points = factor.to_rows();
     let reduced = data.with_matrix(Matrix::dense(&points[..], n, n)?, &[])?;
 

@@ -53,7 +53,7 @@ pub(crate) fn solve(
         }
         rows.terms_are_exact |= start.duals.is_none();
         let (proof, gradient) = Proof::measure(&mut rows, problem, start.theta.clone())?;
-        let proof = proof.with_best_bias(&rows, problem);
+        let proof = proof.repaired(&rows, problem);
         let gap = proof.gap() / proof.objective();
         let pull = |j: usize| {
             let strongest = gradient[j * k..][..k].iter().fold(0.0, |top, v| v.abs().max(top));

@@ -45,6 +45,20 @@ impl Rounds {
         Ok(Self { sigma, steps: 0, has_slowed: false })
     }
 
+    /// Takes out of the totals what a proof would save by stretching θ until no row is short of the
+    /// margin but those whose dual variables are at their cap.
+    pub fn expect_repair(&self, problem: &Problem, shape: &Shape, sums: &mut Sums) {
+        let (totals, cost) = (&mut sums.totals, problem.datafit.c * shape.mean_weight);
+        // A dual variable moves by σ times its term, and the largest is seldom over half of the norm.
+        let worst = 0.5 * (sums.moved / cost).sqrt() / self.sigma;
+        let saving = totals.gap - 4.0 * worst * totals.mass;
+        if problem.datafit.loss.is_kinked() && saving > 0.0 && worst < 0.1 * problem.datafit.margin
+        {
+            (totals.loss, totals.gap) =
+                ((totals.loss - saving).max(0.0), 4.0 * worst * totals.mass);
+        }
+    }
+
     /// Notes what a step could gain, from a point with these sums.
     pub fn note_step(&mut self, gain: f64, sums: &Sums) {
         self.has_slowed = gain <= ROUND_GAIN * sums.moved / self.sigma;

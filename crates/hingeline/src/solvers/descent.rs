@@ -107,7 +107,7 @@ impl Descent<'_> {
         monitor: &mut Monitor,
     ) -> Result<Exit> {
         let (problem, goal) = (self.problem, self.problem.goal);
-        let (mut trend, mut gained) = (Trend::default(), 0.0);
+        let (mut trend, mut proven, mut gained) = (Trend::default(), Trend::default(), 0.0);
         // How many times the last certificate's gap was larger than the estimate that prompted it.
         let mut optimism = 1.0_f64;
         let mut last = Step { length: 1.0, gain: f64::INFINITY, ..Step::default() };
@@ -157,7 +157,10 @@ impl Descent<'_> {
             {
                 return Ok(Exit::Stalled);
             }
-            if trend.exceeds(&budget, gap * optimism / allowed) {
+            // An estimate above the objective may fall fast, and still prove nothing.
+            let useful = (gap * optimism).min(objective);
+            proven.add(self.directions.policy().spent, useful, 1.0);
+            if proven.exceeds(&budget, useful / allowed.max(1e-3 * goal.tol * objective)) {
                 return Ok(Exit::OutOfBudget);
             }
             if let Some(rounds) = &mut self.rounds
@@ -201,7 +204,13 @@ impl Descent<'_> {
     }
 
     fn gradient(&self, rows: &mut dyn Backend) -> Result<Sums> {
-        rows.ask(Request::Gradient(self.precision()))
+        let mut sums = rows.ask(Request::Gradient(self.precision()))?;
+        if let Some(rounds) =
+            self.rounds.as_ref().filter(|_| !self.problem.goal.exact && !self.shape.is_remote())
+        {
+            rounds.expect_repair(self.problem, &self.shape, &mut sums);
+        }
+        Ok(sums)
     }
 
     fn unit_curvature(&self) -> f64 {

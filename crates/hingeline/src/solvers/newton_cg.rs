@@ -1,5 +1,6 @@
 //! Newton's method: solves H d = −∇, directly where the Hessian itself has been factored, and
-//! otherwise by preconditioned conjugate gradients on the rows that have curvature.
+//! otherwise by preconditioned conjugate gradients on the rows that have curvature (Keerthi and
+//! DeCoste, JMLR 2005).
 
 use super::Directions;
 use crate::Result;

@@ -24,7 +24,10 @@ pub(crate) fn fit(settings: &Settings, data: &Data, control: Control) -> Result<
             Start { duals, ..Start::at(training.to_theta(&warm.model)) }
         });
         // A hard margin takes no account of weights, which are all that merging would keep.
-        let most = plan::most_distinct_rows(settings.method, ids.len(), || estimate_distinct(rows))
+        let most =
+            plan::most_distinct_rows(&training.problem(&training.datafit()), &rows.shape, || {
+                estimate_distinct(rows)
+            })
             .filter(|_| training.c().is_finite());
         let verdict = match most.and_then(|most| Duplicates::find(rows, most)) {
             Some(duplicates) => {

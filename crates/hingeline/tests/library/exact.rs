@@ -18,7 +18,7 @@ pub fn agree(a: &Fit, b: &Fit) -> bool {
 }
 
 /// Runs `holds` on each seed, and lists those where it fails. `HINGELINE_SEEDS=0..10000` runs more.
-fn for_seeds(seeds: std::ops::Range<u64>, holds: impl Fn(u64, Problem) -> bool) {
+pub fn for_seeds(seeds: std::ops::Range<u64>, holds: impl Fn(u64, Problem) -> bool) {
     let seeds = std::env::var("HINGELINE_SEEDS").map_or(seeds, |range| {
         let (start, end) = range.split_once("..").expect("a range");
         start.parse().unwrap()..end.parse().unwrap()

@@ -6,6 +6,8 @@ mod descent;
 mod exact;
 mod geometry;
 mod huge;
+mod interop;
+mod medium;
 mod metrics;
 mod prediction;
 mod random;

@@ -97,10 +97,17 @@ pub(crate) fn solve(
         (last_seen, epochs) = (seen, epochs + 1);
         trend.add(spent, seen, 1.0);
         monitor.record(dual + gap, gap);
-        let allowed = goal.allowed(dual + gap, dual) / optimism;
-        if gap <= allowed {
+        let allowed = goal.allowed(dual + gap * optimism.min(1.0), dual) / optimism;
+        // A proof repairs a hinge's point, which at a large C can close far more of the gap than this.
+        let is_due = problem.datafit.loss.is_kinked() && epochs >= 32 && epochs.is_power_of_two();
+        if gap <= allowed || is_due {
             let proof = certify(&ascent, monitor)?;
-            optimism = (proof.gap() / gap).max(1.1 * optimism).min(3.0 * optimism);
+            let ratio = proof.gap() / gap;
+            optimism = if gap <= allowed {
+                ratio.max(1.1 * optimism).min(3.0 * optimism)
+            } else {
+                ratio.min(optimism)
+            };
             let proof = proof.or_better(best.take());
             spent += data.shape.step_work(k);
             if best.insert(proof).meets(&goal) {

@@ -6,9 +6,9 @@ use super::Quadratic;
 use crate::Result;
 use crate::backend::{Backend, Form, Request, Sampling};
 use crate::linalg::vector::{add_scaled, dot, scale};
+use crate::precond::JointHessian;
 use crate::precond::Point;
 use crate::precond::Recipe;
-use crate::precond::whole_hessian;
 
 /// The most pairs that correct the matrices.
 const PAIRS: usize = 12;
@@ -36,7 +36,9 @@ impl Grams {
         let sums = rows.ask(Request::Curvature(recipe.form, recipe.sampling))?;
         let is_free = |row| point.problem.penalty.factors(row) == (0.0, 0.0);
         let (values, sides) = match recipe.form {
-            Form::Pairs => (whole_hessian(&sums.values, size / k, k, is_free), vec![size]),
+            Form::Pairs => {
+                (JointHessian::new(&sums.values, size / k, k, is_free).to_matrix(), vec![size])
+            }
             Form::Diagonal => ((0..size).map(|at| sums.values[at / k]).collect(), vec![1; size]),
             _ => (sums.values, vec![size]),
         };
