@@ -128,8 +128,7 @@ def forced_cases():
     for method, (losses, ratios) in METHODS.items():
         for form in (form for form in FORMS if form.loss in losses):
             for ratio, storage in product(ratios, ["dense", "sparse"]):
-                # Nearly all the rows of this text are on the margin.
-                if (method, storage) not in [("empty-columns", "dense"), ("active-set", "sparse")]:
+                if (method, storage) != ("empty-columns", "dense"):
                     name = f"{method}-{form.loss}-{form.scheme}{form.classes}-{ratio}-{storage}"
                     yield pytest.param(method, replace(form, l1_ratio=ratio), storage, id=name)
 

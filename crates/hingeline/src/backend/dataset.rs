@@ -14,6 +14,9 @@ const LATENCY: f64 = 1e6;
 /// A column is huge if its entries are typically above this. Rounding then shows in its gradient.
 const HUGE: f64 = 1e6;
 
+/// The relative error that a long sum, and the dual variables in it, may carry.
+const LAST_BITS: f64 = 32.0 * f64::EPSILON;
+
 /// Chosen rows of a matrix, ready for the solvers.
 pub(crate) struct Dataset<'a> {
     pub features: Features<'a>,
@@ -45,11 +48,11 @@ impl Rows<'_> {
 
     /// Zeroes a huge column's gradient if it is within the rounding of its own sum, given the `mass`
     /// of the dual variables. It is then exactly zero for entries that differ from the given ones in
-    /// their last bit. A free bias is balanced no more closely.
+    /// their last five bits. A free bias is balanced no more closely.
     pub(super) fn drop_rounding(&self, gradient: &mut [f64], mass: f64) {
         let k = gradient.len() / self.features.width();
         for &(j, size) in self.huge_columns {
-            let is_noise = |value: &&mut f64| value.abs() <= f64::EPSILON * mass * size;
+            let is_noise = |value: &&mut f64| value.abs() <= LAST_BITS * mass * size;
             gradient[j * k..][..k].iter_mut().filter(is_noise).for_each(|value| *value = 0.0);
         }
     }

@@ -8,6 +8,9 @@ use crate::{Error, Result, Stop, threads};
 /// The most work that a certificate may take after a fit is cancelled: about a third of a second.
 const PROMPT_WORK: f64 = 1.5e10;
 
+/// Dual variables are balanced if a free bias feels no more than this share of their sum.
+const BALANCED: f64 = 1e-10;
+
 #[derive(Clone)]
 pub(crate) struct Proof {
     pub(super) theta: Vec<f64>,
@@ -42,6 +45,11 @@ impl Proof {
             || penalty.value(&theta),
             || penalty.bound(&totals, &gradient),
         );
+        // Balancing can fail where the flows between classes run one way only.
+        let imbalance: f64 =
+            gradient[gradient.len() - problem.outputs()..].iter().map(|g| g.abs()).sum();
+        let is_feasible = !problem.penalty.free_bias || imbalance <= BALANCED * totals.mass;
+        let bound = if is_feasible { bound } else { 0.0 };
         let (loss, mass, duals) = (totals.loss, totals.mass, sums.duals);
         Ok((Self { theta, loss, penalty, bound, duals, mass }, gradient))
     }

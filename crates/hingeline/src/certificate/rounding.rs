@@ -83,7 +83,7 @@ impl Proof {
 }
 
 /// The free bias for rows that are measured from zero, given θ for rows measured from `origin`. Also
-/// returns how far that moves θ's own bias: by its rounding and, if `is_joint`, to a sum of zero.
+/// returns how far rounding moved it. If it `is_joint`, it is shifted to a sum of zero.
 ///
 /// A column of timestamps makes the products far larger than the bias, so their errors are carried.
 pub(crate) fn bias_at_zero(theta: &[f64], origin: &[f64], is_joint: bool) -> (Vec<f64>, Vec<f64>) {
@@ -103,11 +103,12 @@ pub(crate) fn bias_at_zero(theta: &[f64], origin: &[f64], is_joint: bool) -> (Ve
     }
     let mean = sums.iter().map(|sum| sum.0 + sum.1).sum::<f64>() / k as f64;
     let largest = sums.iter().fold(0.0, |top, sum| sum.0.abs().max(top));
-    // A mean that is only rounding is left, so that a second call changes nothing.
-    let mean = if is_joint && mean.abs() > UNIT * largest { mean } else { 0.0 };
+    // A whole number of the largest's last places, so that a second call rounds alike.
+    let quantum = 8.0 * (largest.next_up() - largest);
+    let mean = if is_joint && largest > 0.0 { (mean / quantum).round() * quantum } else { 0.0 };
     let round = |&(high, low): &(f64, f64)| {
-        let centred = add((high, low), -mean);
-        let bias = centred.0 + centred.1 + 0.0;
+        let (high, low) = add((high, low), -mean);
+        let bias = high + low + 0.0;
         (bias, (bias - high) - low)
     };
     sums.iter().map(round).unzip()

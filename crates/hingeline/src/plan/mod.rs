@@ -111,12 +111,17 @@ pub(crate) fn plan(problem: &Problem, shape: &Shape, is_cold: bool, machine: Mac
             return steps;
         }
     }
-    if let Some(budget) = dual_cd::budget(problem, shape, machine).filter(|_| forced.is_none()) {
+    // A step that the planner adds must not end the fit before a forced one has run.
+    let goes_first = methods.forced().all(|method| method < RowSpan);
+    if let Some(budget) = dual_cd::budget(problem, shape, machine).filter(|_| goes_first) {
         steps.push(Step { budget, ..DualCd.into() });
     }
     let step_work = shape.step_work(problem.outputs());
     let is_cheap = row_span::work(shape).is_some_and(|work| work <= ROW_SPAN_STEPS * step_work);
-    if wanted(RowSpan, is_cheap && 2 * shape.rows <= shape.width) {
+    if wanted(
+        RowSpan,
+        is_cheap && 2 * shape.rows <= shape.width && !methods.admit(Subsample, false),
+    ) {
         steps.push(RowSpan.into());
     }
     let is_sampled =

@@ -71,7 +71,7 @@ fn a_forced_solver_is_the_only_one_and_a_skipped_one_is_replaced() {
         [AugmentedLagrangian, InteriorPoint, AugmentedLagrangian]
     );
     assert_eq!(methods(shape, hinge, "interior-point"), [InteriorPoint]);
-    assert_eq!(methods(shape, hinge, "no-interior-point"), [AugmentedLagrangian]);
+    assert_eq!(methods(shape, hinge, "no-interior-point,no-dual-cd"), [AugmentedLagrangian]);
     assert_eq!(methods(shape, (LossKind::Softmax, 5, 1.0, 0.0), "no-lbfgs"), [NewtonCg]);
 }
 

@@ -51,7 +51,10 @@ fn in_weights(problem: &Problem, shape: &Shape) -> Option<(Form, f64)> {
 fn in_rows(problem: &Problem, shape: &Shape) -> Option<f64> {
     let (k, terms) = (problem.outputs(), shape.rows * problem.datafit.coding.terms());
     let round = shape.step_work(k) + 40.0 * (shape.rows * shape.rows) as f64;
-    RowSpace::work(problem, shape, terms).map(|work| work + USUAL_PRODUCTS * round)
+    // With no ridge, the rows outweigh the diagonal by so much that many more products are needed.
+    let products =
+        if problem.penalty.l1_ratio == 1.0 { 2.0 * MOST_PRODUCTS as f64 } else { USUAL_PRODUCTS };
+    RowSpace::work(problem, shape, terms).map(|work| work + products * round)
 }
 
 /// The mean square of each column, over all the rows.

@@ -223,7 +223,8 @@ impl Descent<'_> {
 
     fn finds_few_active(&mut self, rows: &dyn Backend) -> bool {
         let is_wanted = self.problem.goal.until == Some(Milestone::FewActiveRows);
-        let most = MOST_ACTIVE * self.shape.rows as f64;
+        let is_forced = self.problem.methods.admit(Method::ActiveSet, false);
+        let most = self.shape.rows as f64 * if is_forced { 1.0 } else { MOST_ACTIVE };
         let active = rows.local().filter(|_| is_wanted).map(|rows| rows.active_rows(rows.centre()));
         self.active = active.filter(|active| (1.0..=most).contains(&(active.len() as f64)));
         self.active.is_some()

@@ -17,7 +17,7 @@ fn bell(rng: &mut Rng) -> f64 {
 fn enlarged(seed: u64, problem: Problem) -> Problem {
     let (rng, classes) = (&mut Rng::with_seed(seed), problem.sample.classes);
     let (rows, columns, density) =
-        [(4000, 12, 1.0), (900, 60, 1.0), (200, 300, 1.0), (1200, 500, 0.02)][rng.usize(..4)];
+        [(4000, 12, 1.0), (900, 60, 1.0), (200, 300, 1.0), (800, 200, 0.04)][rng.usize(..4)];
     let [is_heavy, is_unscaled, repeats, is_separable] = [(); 4].map(|()| rng.u8(..4) == 0);
     let scales: Vec<f64> = (0..columns)
         .map(|_| if is_unscaled { 10_f64.powf(5.0 * rng.f64() - 2.0) } else { 1.0 })
@@ -92,6 +92,14 @@ fn a_hinge_at_a_huge_c_is_not_certified_on_rounding() {
     let (w, b) = (fit.model.weights()[0], fit.model.bias()[0]);
     assert!(w.mul_add(3e8, b) >= 1.0 && w.mul_add(-3e8, b) <= -1.0, "{w} {b}");
     assert!(fit.certificate.converged() && (fit.certificate.objective * 18e16 - 1.0).abs() < 1e-9);
+}
+
+#[test]
+fn dual_variables_that_cannot_be_balanced_give_no_bound() {
+    // Weights of 1e-30 separate these rows, so the optimum is about 1e-60.
+    let sample = Sample::new(&[1e30, 1.0, 1.0, 3e30, 2.0, 0.0, 5e30, 0.0, 0.0], &[0, 1, 2]);
+    let fit = Settings::builder().loss(Loss::Hinge).build().unwrap().fit(&sample.data()).unwrap();
+    assert!(fit.certificate.lower_bound.unwrap() < 1e-59, "{:?}", fit.certificate);
 }
 
 #[test]
