@@ -30,7 +30,7 @@ impl Settings {
             let features = FoldFeatures::new(data, &split.training)?;
             let data = &features.apply(data);
             let (training, validation) = split.apply(data)?;
-            let warm_start = Some(fit).filter(|_| data.x.columns() == model.features());
+            let warm_start = (data.x.columns() == model.features()).then_some(fit);
             let fold = FoldFit::new(self, &training, Control { warm_start, ..control })?;
             // Each fold's own bias shifts all its scores, which says nothing about a row.
             let centred = centred(fold.model(), data)?;
