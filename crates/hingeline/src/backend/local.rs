@@ -122,7 +122,7 @@ impl<'a> Local<'a> {
         centres.map(|prox| &prox.0[..]).collect::<Vec<_>>().concat()
     }
 
-    /// Reflects the multipliers in the dual variables, and then moves them a share of the way to `origin`.
+    /// Reflects the proximal centre in the dual variables, and moves it a share of the way to `origin`.
     pub fn reflect(&mut self, origin: &[f64], pull: f64) {
         let length = self.partitions[0].terms.len();
         let parts = self.partitions.iter_mut().zip(origin.chunks(length)).collect();
@@ -215,7 +215,7 @@ impl Backend for Local<'_> {
         if matches!(request, Request::Squares) {
             self.squares = Some(sums.clone());
         }
-        // An interrupted sweep leaves its sums incomplete.
+        // An interrupted pass leaves its sums incomplete.
         if request.can_be_interrupted() && self.alarm.ringing().is_some() {
             Err(Error::Interrupted)
         } else {
@@ -229,7 +229,7 @@ impl Backend for Local<'_> {
 }
 
 impl Request<'_> {
-    /// Whether it can be abandoned with the point and the multipliers left whole.
+    /// Whether it can be abandoned with the point and the proximal centre left whole.
     pub(super) fn can_be_interrupted(&self) -> bool {
         matches!(
             self,

@@ -25,7 +25,7 @@ pub(crate) struct Totals {
     pub cut: Option<f64>,
     /// The loss's share of the gap, which is zero where the dual variables are the loss's own.
     pub gap: f64,
-    /// The sum of the multipliers.
+    /// The sum of the dual variables.
     pub mass: f64,
 }
 
@@ -138,7 +138,7 @@ impl Datafit {
         Totals { loss, dual, cut: None, gap, mass }
     }
 
-    /// The parts of a totals that depend on the dual variables alone.
+    /// The totals that depend on the dual variables alone.
     pub fn dual(&self, targets: Targets, duals: &[f64], scratch: &mut Vec<f64>) -> Totals {
         let mass = self.total(targets, (duals, duals), scratch, |a, _| a);
         scratch.resize(self.groups(targets), 0.0);

@@ -18,12 +18,13 @@ pub fn agree(a: &Fit, b: &Fit) -> bool {
 }
 
 /// Runs `holds` on each seed, and lists those where it fails. `HINGELINE_SEEDS=0..10000` runs more.
-pub fn for_seeds(seeds: std::ops::Range<u64>, holds: impl Fn(u64, Problem) -> bool) {
-    let seeds = std::env::var("HINGELINE_SEEDS").map_or(seeds, |range| {
+pub fn for_seeds(seeds: impl Iterator<Item = u64>, holds: impl Fn(u64, Problem) -> bool) {
+    let seeds: Vec<u64> = std::env::var("HINGELINE_SEEDS").map_or(seeds.collect(), |range| {
         let (start, end) = range.split_once("..").expect("a range");
-        start.parse().unwrap()..end.parse().unwrap()
+        (start.parse().unwrap()..end.parse().unwrap()).collect()
     });
-    let failed: Vec<u64> = seeds.filter(|&seed| !holds(seed, Problem::new(seed))).collect();
+    let failed: Vec<u64> =
+        seeds.into_iter().filter(|&seed| !holds(seed, Problem::new(seed))).collect();
     assert!(failed.is_empty(), "failed on seeds {failed:?}");
 }
 

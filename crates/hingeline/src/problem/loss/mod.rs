@@ -67,7 +67,7 @@ pub(crate) trait TermLoss: Sync {
     /// Sets each group's −ℓ*(dual variables), the negated conjugate, for feasible dual variables.
     fn dual_values(&self, duals: &[f64], values: &mut [f64]);
 
-    /// One exact step of dual ascent on a row: changes `duals` by the δ that maximises
+    /// One exact step of dual coordinate descent on a row: changes `duals` by the δ that maximises
     /// −ℓ*(dual variables + δ) + δ·terms − q/2 · (‖δ‖² + (Σδ)² if `joint`).
     fn ascend(&self, terms: &[f64], q: f64, joint: bool, duals: &mut [f64], scratch: &mut Vec<f64>);
 }

@@ -1,4 +1,4 @@
-//! The order in which dual ascent visits rows, and its state between epochs.
+//! The order in which dual coordinate descent visits rows, and its state between epochs.
 
 use super::worker::{Shrinking, Table, Worker};
 use crate::backend::Dataset;
@@ -121,7 +121,7 @@ impl<'a> DualCd<'a> {
         order.truncate(count);
         self.rng.shuffle(&mut order);
         let gap = self.visit_all(&order, monitor);
-        // Two workers keep pace with one only where rows are nearly independent, and ascent is quick.
+        // Two workers keep pace with one only where rows are nearly independent, and epochs are few.
         if gap > 0.7 * std::mem::replace(&mut self.last_gap, gap) {
             self.twin = None;
         }

@@ -61,22 +61,22 @@ pub(crate) fn solve(
     let inverse_scales: Vec<f64> =
         scales.iter().flat_map(|scales| scales.iter().map(|scale| scale.recip())).collect();
 
-    let mut ascent =
+    let mut state =
         DualCd::new(Rows { features: &features, ..source.rows() }, &source.norms, problem);
-    ascent.warm_up(data, problem, start, bias_unit);
-    let certify = |ascent: &DualCd, monitor: &Monitor| {
-        let mut theta = ascent.worker.weights.to_theta();
+    state.warm_up(data, problem, start, bias_unit);
+    let certify = |state: &DualCd, monitor: &Monitor| {
+        let mut theta = state.worker.weights.to_theta();
         vector::scale_rows(&mut theta[..inverse_scales.len() * k], &inverse_scales, 1.0);
         if problem.penalty.free_bias {
-            theta[d * k..].copy_from_slice(&ascent.centre);
+            theta[d * k..].copy_from_slice(&state.centre);
         }
         vector::scale(&mut theta[d * k..], bias_unit);
-        if ascent.worker.weights.precision() == Precision::Single {
+        if state.worker.weights.precision() == Precision::Single {
             // Like the weights, so that the certificate can read them all in f32.
             theta[d * k..].iter_mut().for_each(|bias| *bias = f64::from(*bias as f32));
         }
         let mut rows = Local::new(data.rows(), problem.datafit, monitor.alarm);
-        rows.set_duals(&ascent.table.duals);
+        rows.set_duals(&state.table.duals);
         Proof::unless_cancelled(&mut rows, problem, theta, monitor)
     };
 
@@ -86,14 +86,14 @@ pub(crate) fn solve(
         if monitor.stop().is_some() {
             break Exit::Stalled;
         }
-        let (seen, visited) = ascent.epoch(monitor);
+        let (seen, visited) = state.epoch(monitor);
         spent += visited as f64 * visit_work(&data.shape, k) + 50.0 * data.shape.rows as f64;
         if 4 * visited > data.shape.rows || epochs.is_multiple_of(8) {
-            dual = ascent.dual().max(0.0);
+            dual = state.dual().max(0.0);
         }
         // Each row's gap is seen just before it is closed, so the sum lags an epoch behind.
         let rate = if epochs == 0 { 1.0 } else { (seen / last_seen).clamp(0.02, 1.0).sqrt() };
-        let gap = if seen > 0.0 { seen * rate } else { seen } + ascent.imbalance_cost(dual);
+        let gap = if seen > 0.0 { seen * rate } else { seen } + state.imbalance_cost(dual);
         (last_seen, epochs) = (seen, epochs + 1);
         trend.add(spent, seen, 1.0);
         monitor.record(dual + gap, gap);
@@ -101,7 +101,7 @@ pub(crate) fn solve(
         // A proof repairs a hinge's point, which at a large C can close far more of the gap than this.
         let is_due = problem.datafit.loss.is_kinked() && epochs >= 32 && epochs.is_power_of_two();
         if gap <= allowed || is_due {
-            let proof = certify(&ascent, monitor)?;
+            let proof = certify(&state, monitor)?;
             let ratio = proof.gap() / gap;
             optimism = if gap <= allowed {
                 ratio.max(1.1 * optimism).min(3.0 * optimism)
@@ -113,7 +113,7 @@ pub(crate) fn solve(
             if best.insert(proof).meets(&goal) {
                 break Exit::Converged;
             }
-            ascent.wake_all();
+            state.wake_all();
         }
         if !gap.is_finite() || trend.flat > 2000 + epochs / 2 {
             break Exit::Stalled;
@@ -125,7 +125,7 @@ pub(crate) fn solve(
     monitor.charge(Method::DualCd, spent);
     let proof = match best {
         Some(proof) if exit == Exit::Converged => proof,
-        best => certify(&ascent, monitor)?.or_better(best),
+        best => certify(&state, monitor)?.or_better(best),
     };
     Ok(Solved::new(proof, &goal, monitor, exit))
 }

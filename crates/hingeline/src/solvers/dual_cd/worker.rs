@@ -1,4 +1,4 @@
-//! One thread's steps of dual ascent.
+//! One thread's steps of dual coordinate descent.
 
 use crate::backend::Rows;
 use crate::linalg::{Precision, Reader, Weights};
@@ -114,7 +114,7 @@ impl<'a> Worker<'a> {
                 duals.iter().zip(old).map(|(new, old)| (new - old) * (new - old)).sum();
             shrinking[r].gain = (moved * q * weights[r] / table.rows.shape.mean_weight) as f32;
             if moved == 0.0 {
-                // Rest for longer each time, so that a row is never more than twice as stale.
+                // Shrink it away for longer each time, so that a row is never more than twice as stale.
                 shrinking[r].quiet = (shrinking[r].quiet + 1).min(7);
                 shrinking[r].left = (1 << (shrinking[r].quiet - 1)) - 1;
                 continue;

@@ -3,7 +3,7 @@
 //! Each group of terms t has a slack ξ, and each term has s = ξ − t ≥ 0 with the multiplier α. For a
 //! plain hinge ξ ≥ 0 has the multiplier β = cost − Σα; for the squared one, Σα = 2·cost·ξ.
 
-use super::{Outlook, Pairs, Trial};
+use super::pairs::{Outlook, Pairs, Trial};
 use crate::backend::Rows;
 use crate::linalg::vector::{self, update};
 use crate::linalg::{Precision, Reader, Weights};
@@ -29,7 +29,7 @@ fn group_size(datafit: &Datafit) -> usize {
 }
 
 /// The distance e from a group's largest term, or zero, to its ξ, at which each product is `level`.
-/// `top` is that largest, and `cap` gives the Σα that a ξ allows and how fast that changes.
+/// `top` is that largest, `first` is below e, and `cap` gives the Σα that a ξ allows, with its slope.
 fn central_excess(
     terms: &[f64],
     top: f64,

@@ -2,7 +2,7 @@
 //!
 //! Each weight is p − q, where p ≥ 0 and q ≥ 0 have the multipliers z₊ and z₋ = 2·l1 − z₊.
 
-use super::{Outlook, Pairs, Trial};
+use super::pairs::{Outlook, Pairs, Trial};
 use crate::problem::Penalty;
 
 pub(super) struct WeightPairs {
