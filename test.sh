@@ -13,6 +13,8 @@ newest_python() {
     echo "$python"
 }
 
+# The tests start Python hundreds of times, and each would compile scikit-learn anew.
+unset PYTHONDONTWRITEBYTECODE
 venv=${VENV:-.venv}
 [ -d "$venv" ] || "${PYTHON:-$(newest_python)}" -m venv "$venv"
 # shellcheck source=/dev/null

@@ -37,7 +37,8 @@ def read_model(path):
         (["5"], "-s 2 -B 1 -w5 3"),
         (["5"], "-s 4"),
         (["1", "-1"], "-s 0 -B 1 -w1 0"),
-        (["1", "-1"], "-s 3 -w-1 0"),
+        # At C = 1, LIBLINEAR runs out of iterations, and its weights vary from run to run.
+        (["1", "-1"], "-s 3 -c 0.1 -w-1 0"),
         (["1", "2", "3"], "-s 2 -w1 0"),
         (["1", "2", "3"], "-s 6 -B 1 -w2 0"),
         (["1", "2", "3"], "-s 4 -w1 0"),
