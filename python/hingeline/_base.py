@@ -213,6 +213,12 @@ class LinearClassifier(
         """Write the model file that `hingeline.load` and the command line read."""
         _saving.save(self, path)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "certificate_" in state:
+            self.__dict__ = _defaults(type(self)) | self.__dict__
+            _saving.migrate_first_pickle(self)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True

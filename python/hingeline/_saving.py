@@ -90,6 +90,24 @@ def from_saved(saved: dict[str, Any]) -> "LinearClassifier":
         estimator.t_ = own["t"]
     if "encoder" in own:
         estimator.encoder = _with_parameters(Encoder(), own["encoder"])
+    _adopt_inputs(estimator, saved, own)
+    return estimator
+
+
+def migrate_first_pickle(estimator: Any) -> None:
+    """Brings an estimator that release 0.1.0 pickled to the present attributes."""
+    state = estimator.__dict__
+    estimator._certificate = state.pop("certificate_")
+    if state.pop("objective_") is not None:
+        estimator._proven = _core.checksum(estimator._model())
+    del state["duality_gap_"], state["converged_"]
+    # A stream goes on from the weights and `t_`.
+    state.pop("_trainer", None)
+    if "inputs" in (estimator._extras or {}):
+        _adopt_inputs(estimator, estimator._extras, {})
+
+
+def _adopt_inputs(estimator: Any, saved: dict[str, Any], own: dict[str, Any]) -> None:
     inputs = saved["inputs"] if isinstance(saved["inputs"], dict) else {}
     if "names" in inputs:
         estimator.feature_names_in_ = np.array(inputs["names"], dtype=object)
@@ -97,7 +115,6 @@ def from_saved(saved: dict[str, Any]) -> "LinearClassifier":
         encoder = _with_parameters(Encoder(), own.get("encoder", {}))
         estimator._adopt_encoder(encoder._adopt_saved(inputs["table"], own.get("has_names", True)))
         del saved["inputs"]
-    return estimator
 
 
 def _json_parameters(estimator: Any) -> dict[str, Any]:
