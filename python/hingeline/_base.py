@@ -216,7 +216,8 @@ class LinearClassifier(
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "certificate_" in state:
-            self.__dict__ = _defaults(type(self)) | self.__dict__
+            kind: type = type(self)
+            self.__dict__ = _defaults(kind) | self.__dict__
             _saving.migrate_first_pickle(self)
 
     def __sklearn_tags__(self) -> Any:
